@@ -14,7 +14,8 @@ from truss_clients.card_lines import describe
 from truss_clients.client import Client
 from truss_clients.literal import literal_line
 from truss_clients.merging import MergeChoices, refuse_failed_job, request_fields, waits_on_forge
-from truss_clients.queries import checked_patches, get_task, get_work
+from truss_clients.queries import get_task, get_work
+from truss_clients.reading import Reader
 from truss_clients.waiting import Followed, Listener
 
 _READY = (pb.TASK_STATE_REVIEW, pb.TASK_STATE_COMPLETE)
@@ -87,12 +88,18 @@ class Card(Followed):
 
     async def diff(self) -> list[FilePatch]:
         """What its last checked commit changes."""
+        return (await (await self.reader()).diff()).patches
+
+    async def reader(self) -> Reader:
+        """For where to look in that diff, what is new in it, and which files have been read."""
         if not self.task.verification.commit:
             advice = f"`trussctl worktree diff {self.task.id[:8]}` shows its folder as it is."
             raise TrussError(
                 Reason.NOT_FOUND, f"The card has not been checked yet, so it has no commit to show. {advice}"
             )
-        return await checked_patches(self._client, self.task)
+        work = await get_work(self._client, self.task.id)
+        work.verification.CopyFrom(self.task.verification)
+        return Reader(self._client, work, checked=True)
 
     async def send_back(self, note: str = "", *, merge_target: bool = False) -> None:
         request = rpc.SendTaskBackRequest(task_id=self.task.id, note=note, merge_target=merge_target)

@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from truss_api.v1.preview_pb2_grpc import PreviewServiceAsyncStub
     from truss_api.v1.project_pb2_grpc import ProjectServiceAsyncStub
     from truss_api.v1.pull_service_pb2_grpc import PullServiceAsyncStub
+    from truss_api.v1.reading_service_pb2_grpc import ReadingServiceAsyncStub
     from truss_api.v1.rewind_pb2_grpc import RewindServiceAsyncStub
     from truss_api.v1.schedule_pb2_grpc import ScheduleServiceAsyncStub
     from truss_api.v1.search_pb2_grpc import SearchServiceAsyncStub
@@ -142,6 +143,7 @@ class Client:
     previews: _Service[PreviewServiceAsyncStub] = _Service("preview", "PreviewService")
     projects: _Service[ProjectServiceAsyncStub] = _Service("project", "ProjectService")
     pulls: _Service[PullServiceAsyncStub] = _Service("pull_service", "PullService")
+    reading: _Service[ReadingServiceAsyncStub] = _Service("reading_service", "ReadingService")
     rewinds: _Service[RewindServiceAsyncStub] = _Service("rewind", "RewindService")
     schedules: _Service[ScheduleServiceAsyncStub] = _Service("schedule", "ScheduleService")
     search: _Service[SearchServiceAsyncStub] = _Service("search", "SearchService")

@@ -10,13 +10,13 @@ from truss_api.v1 import pull_service_pb2 as pulls
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1 import work_service_pb2 as rpc
 from truss_api.v1.common_pb2 import FilePatch
-from truss_api.v1.task_worktree_pb2 import CompareBranchRequest, ReadBranchDiffRequest
 from truss_api.v1.work_pb2 import Work
 from truss_clients.client import Client
 from truss_clients.host_words import absence
 from truss_clients.literal import literal, literal_line
 from truss_clients.merging import MergeChoices, refuse_failed_job, request_fields, waits_on_forge
-from truss_clients.queries import branch_patches, checked_patches, get_work, hosts_by_id
+from truss_clients.queries import get_work, hosts_by_id
+from truss_clients.reading import Reader
 from truss_clients.stacks import require_unstacked, set_below
 from truss_clients.waiting import Followed, Listener
 from truss_clients.work_lines import has_failed_its_checks, has_open_pull, next_command, standing
@@ -65,18 +65,11 @@ class Worktree(Followed):
 
     async def diff(self) -> list[FilePatch]:
         """Against its target, uncommitted work included. Once it is merged, what was merged."""
-        client, work = self._client, self.work
-        if work.state == pb.WORK_STATE_MERGED:
-            return await checked_patches(client, work)
-        if work.state in (pb.WORK_STATE_FAILED, pb.WORK_STATE_PREPARING) and not work.status.commit:
-            return []
-        if work.folder not in ("", work.root) and work.state != pb.WORK_STATE_FAILED and not work.tidying:
-            return await branch_patches(client, ReadBranchDiffRequest(host_id=work.folder_host_id, worktree_id=work.id))
-        asked = CompareBranchRequest(host_id=work.host_id, root=work.root, branch=work.branch, target=work.target)
-        asked.base = work.stack.floor
-        found = await client.call(client.worktrees.CompareBranch, asked)
-        request = ReadBranchDiffRequest(host_id=work.host_id, root=work.root, base=found.base, commit=found.tip)
-        return await branch_patches(client, request) if found.tip else []
+        return (await self.reader().diff()).patches
+
+    def reader(self) -> Reader:
+        """For where to look in that diff, what is new in it, and which files have been read."""
+        return Reader(self._client, self.work)
 
     async def check(self, include: Iterable[str] = ()) -> Work:
         """Commits what is in its folder, with these paths that were left out, and raises unless its checks pass."""

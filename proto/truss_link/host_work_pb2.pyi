@@ -11,6 +11,7 @@ from truss_api.v1 import comment_pb2 as _comment_pb2
 from truss_api.v1 import forge_pb2 as _forge_pb2
 from truss_api.v1 import kanban_pb2 as _kanban_pb2
 from truss_api.v1 import pull_pb2 as _pull_pb2
+from truss_api.v1 import reading_pb2 as _reading_pb2
 from truss_api.v1 import sandbox_pb2 as _sandbox_pb2
 from truss_link import pulls_pb2 as _pulls_pb2
 import builtins as _builtins
@@ -1053,6 +1054,51 @@ class FindLinesResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___FindLinesResponse: _TypeAlias = FindLinesResponse  # noqa: Y015
+
+@_typing.final
+class HoldLookRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    WORKTREE_ID_FIELD_NUMBER: _builtins.int
+    ROOT_FIELD_NUMBER: _builtins.int
+    LOOK_FIELD_NUMBER: _builtins.int
+    host_id: _builtins.str
+    worktree_id: _builtins.str
+    root: _builtins.str
+    """For a host that lacks its folder."""
+    @_builtins.property
+    def look(self) -> _reading_pb2.Look: ...
+    def __init__(
+        self,
+        *,
+        host_id: _builtins.str = ...,
+        worktree_id: _builtins.str = ...,
+        root: _builtins.str = ...,
+        look: _reading_pb2.Look | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["look", b"look"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host_id", b"host_id", "look", b"look", "root", b"root", "worktree_id", b"worktree_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HoldLookRequest: _TypeAlias = HoldLookRequest  # noqa: Y015
+
+@_typing.final
+class HoldLookResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HoldLookResponse: _TypeAlias = HoldLookResponse  # noqa: Y015
 
 @_typing.final
 class EditKanbanRequest(_message.Message):

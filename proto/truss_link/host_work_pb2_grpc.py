@@ -90,6 +90,11 @@ class HostWorkServiceStub:
                 request_serializer=truss__link_dot_host__work__pb2.FindLinesRequest.SerializeToString,
                 response_deserializer=truss__link_dot_host__work__pb2.FindLinesResponse.FromString,
                 _registered_method=True)
+        self.HoldLook = channel.unary_unary(
+                '/truss_link.HostWorkService/HoldLook',
+                request_serializer=truss__link_dot_host__work__pb2.HoldLookRequest.SerializeToString,
+                response_deserializer=truss__link_dot_host__work__pb2.HoldLookResponse.FromString,
+                _registered_method=True)
         self.EditKanban = channel.unary_unary(
                 '/truss_link.HostWorkService/EditKanban',
                 request_serializer=truss__link_dot_host__work__pb2.EditKanbanRequest.SerializeToString,
@@ -179,6 +184,13 @@ class HostWorkServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def HoldLook(self, request, context):
+        """Keeps what a person was shown from `git gc`, until the worktree is tidied.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def EditKanban(self, request, context):
         """Makes the edits on a harness's own board, and reads it.
         """
@@ -243,6 +255,11 @@ def add_HostWorkServiceServicer_to_server(servicer, server):
                     servicer.FindLines,
                     request_deserializer=truss__link_dot_host__work__pb2.FindLinesRequest.FromString,
                     response_serializer=truss__link_dot_host__work__pb2.FindLinesResponse.SerializeToString,
+            ),
+            'HoldLook': grpc.unary_unary_rpc_method_handler(
+                    servicer.HoldLook,
+                    request_deserializer=truss__link_dot_host__work__pb2.HoldLookRequest.FromString,
+                    response_serializer=truss__link_dot_host__work__pb2.HoldLookResponse.SerializeToString,
             ),
             'EditKanban': grpc.unary_unary_rpc_method_handler(
                     servicer.EditKanban,
@@ -548,6 +565,33 @@ class HostWorkService:
             '/truss_link.HostWorkService/FindLines',
             truss__link_dot_host__work__pb2.FindLinesRequest.SerializeToString,
             truss__link_dot_host__work__pb2.FindLinesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def HoldLook(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/truss_link.HostWorkService/HoldLook',
+            truss__link_dot_host__work__pb2.HoldLookRequest.SerializeToString,
+            truss__link_dot_host__work__pb2.HoldLookResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -57,6 +57,8 @@ class HostWorkServiceStub:
     """The first of these moments that a checkpoint still holds. NOT_FOUND if there is none."""
     FindLines: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.FindLinesRequest, _host_work_pb2.FindLinesResponse]
     """Where commented lines are now."""
+    HoldLook: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.HoldLookRequest, _host_work_pb2.HoldLookResponse]
+    """Keeps what a person was shown from `git gc`, until the worktree is tidied."""
     EditKanban: _grpc.UnaryUnaryMultiCallable[_host_work_pb2.EditKanbanRequest, _host_work_pb2.EditKanbanResponse]
     """Makes the edits on a harness's own board, and reads it."""
 
@@ -89,6 +91,8 @@ class HostWorkServiceAsyncStub(HostWorkServiceStub):
     """The first of these moments that a checkpoint still holds. NOT_FOUND if there is none."""
     FindLines: _aio.UnaryUnaryMultiCallable[_host_work_pb2.FindLinesRequest, _host_work_pb2.FindLinesResponse]  # type: ignore[assignment]
     """Where commented lines are now."""
+    HoldLook: _aio.UnaryUnaryMultiCallable[_host_work_pb2.HoldLookRequest, _host_work_pb2.HoldLookResponse]  # type: ignore[assignment]
+    """Keeps what a person was shown from `git gc`, until the worktree is tidied."""
     EditKanban: _aio.UnaryUnaryMultiCallable[_host_work_pb2.EditKanbanRequest, _host_work_pb2.EditKanbanResponse]  # type: ignore[assignment]
     """Makes the edits on a harness's own board, and reads it."""
 
@@ -184,6 +188,14 @@ class HostWorkServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_host_work_pb2.FindLinesResponse, _abc.Awaitable[_host_work_pb2.FindLinesResponse]]:
         """Where commented lines are now."""
+
+    @_abc_1.abstractmethod
+    def HoldLook(
+        self,
+        request: _host_work_pb2.HoldLookRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_host_work_pb2.HoldLookResponse, _abc.Awaitable[_host_work_pb2.HoldLookResponse]]:
+        """Keeps what a person was shown from `git gc`, until the worktree is tidied."""
 
     @_abc_1.abstractmethod
     def EditKanban(

@@ -98,7 +98,7 @@ class ReadForReviewerResponse(_message.Message):
     file_count: _builtins.int
     @_builtins.property
     def patches(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.FilePatch]:
-        """The first 200. One that did not fit is `truncated`, and has no hunks."""
+        """The first 200. One that did not fit is `truncated`."""
 
     def __init__(
         self,

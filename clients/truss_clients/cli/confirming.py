@@ -15,6 +15,8 @@ from truss_clients.lines import Line
 from truss_clients.literal import literal, literal_line
 from truss_clients.pull_lines import pull_line
 from truss_clients.queries import checked_patches
+from truss_clients.reading import Reader
+from truss_clients.reading_lines import pointer_lines
 from truss_clients.work_lines import has_open_pull
 
 
@@ -52,6 +54,7 @@ async def _what_would_land(client: Client, work: Work, method: str, message: str
     checked = work.verification
     shown: list[Line] = [(literal_line(f"{work.branch} at {checked.commit[:12]}: {size_line(checked)}"), "strong")]
     shown += [(f"  {change_line(patch.change)}", "plain") for patch in await checked_patches(client, work)]
+    shown += pointer_lines(await Reader(client, work, checked=True).guide())
     shown += [(line, "warning") for line in caveat_lines(checked)]
     if checked.checks:
         shown.append((literal_line(f"It has passed: {'; '.join(checked.checks)}"), "good"))

@@ -93,6 +93,7 @@ COMMANDS = Group(
                 "flaky": "worktree_flakes:flaky",
                 **{n: f"worktree_threads:{n}" for n in ("thread", "reply", "resolve")},
                 **{n: f"opinions:{n}" for n in ("review", "findings", "keep", "dismiss")},
+                **{n: f"worktree_reading:{n}" for n in ("look", "read")},
                 "send-back": "worktree_reviews:send_back",
                 "keep-green": "worktree_threads:keep_green",
                 "try": "worktree_reviews:try_out",

@@ -271,6 +271,7 @@ class FilePatch(_message.Message):
     OLD_MODE_FIELD_NUMBER: _builtins.int
     NEW_MODE_FIELD_NUMBER: _builtins.int
     IMAGES_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     hunks: _builtins.str
     """Unified hunks, each starting with an `@@` line, without file headers. At most 4 MiB, cut at a line."""
     truncated: _builtins.bool
@@ -278,6 +279,8 @@ class FilePatch(_message.Message):
     old_mode: _builtins.str
     """Octal, such as "100755". Both are set only if the mode changed; an added or deleted file has just one."""
     new_mode: _builtins.str
+    version: _builtins.str
+    """Only from ReadBranchDiff. It changes whenever either side of the file does in the whole diff."""
     @_builtins.property
     def change(self) -> Global___FileChange: ...
     @_builtins.property
@@ -293,10 +296,11 @@ class FilePatch(_message.Message):
         old_mode: _builtins.str = ...,
         new_mode: _builtins.str = ...,
         images: Global___Images | None = ...,
+        version: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "images", b"images"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "hunks", b"hunks", "images", b"images", "new_mode", b"new_mode", "old_mode", b"old_mode", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "hunks", b"hunks", "images", b"images", "new_mode", b"new_mode", "old_mode", b"old_mode", "truncated", b"truncated", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,19 +25,21 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/reading.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb6\x02\n\x07Pointer\x12(\n\x04kind\x18\x01 \x01(\x0e\x32\x1a.truss_api.v1.Pointer.Kind\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0c\n\x04line\x18\x03 \x01(\r\x12\x10\n\x08old_side\x18\x04 \x01(\x08\x12\x0c\n\x04text\x18\x05 \x01(\t\"\xc4\x01\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11KIND_TEST_DELETED\x10\x01\x12\x15\n\x11KIND_TEST_SKIPPED\x10\x02\x12\x1a\n\x16KIND_ASSERTION_REMOVED\x10\x03\x12\x0b\n\x07KIND_CI\x10\x04\x12\x11\n\rKIND_SETTINGS\x10\x05\x12\x13\n\x0fKIND_CHECKED_BY\x10\x06\x12\x13\n\x0fKIND_DEPENDENCY\x10\x07\x12\x12\n\x0eKIND_MIGRATION\x10\x08\"_\n\x07Reading\x12\x11\n\tlooked_at\x18\x01 \x01(\t\x12-\n\tlook_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nmark_count\x18\x03 \x01(\r*D\n\x04\x46old\x12\x14\n\x10\x46OLD_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x46OLD_LOCK_FILE\x10\x01\x12\x12\n\x0e\x46OLD_GENERATED\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1atruss_api/v1/reading.proto\x12\x0ctruss_api.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x02\n\x07Pointer\x12(\n\x04kind\x18\x01 \x01(\x0e\x32\x1a.truss_api.v1.Pointer.Kind\x12\x0c\n\x04path\x18\x02 \x01(\t\x12\x0c\n\x04line\x18\x03 \x01(\r\x12\x10\n\x08old_side\x18\x04 \x01(\x08\x12\x0c\n\x04text\x18\x05 \x01(\t\"\xdb\x01\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x15\n\x11KIND_TEST_DELETED\x10\x01\x12\x15\n\x11KIND_TEST_SKIPPED\x10\x02\x12\x1a\n\x16KIND_ASSERTION_REMOVED\x10\x03\x12\x0b\n\x07KIND_CI\x10\x04\x12\x11\n\rKIND_SETTINGS\x10\x05\x12\x13\n\x0fKIND_CHECKED_BY\x10\x06\x12\x13\n\x0fKIND_DEPENDENCY\x10\x07\x12\x12\n\x0eKIND_MIGRATION\x10\x08\x12\x15\n\x11KIND_NOT_EXAMINED\x10\t\"6\n\x04Look\x12\x0c\n\x04\x62\x61se\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\t\x12\x0f\n\x07host_id\x18\x03 \x01(\t\"n\n\x07Reading\x12 \n\x04look\x18\x01 \x01(\x0b\x32\x12.truss_api.v1.Look\x12-\n\tlook_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\nmark_count\x18\x03 \x01(\r*D\n\x04\x46old\x12\x14\n\x10\x46OLD_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x46OLD_LOCK_FILE\x10\x01\x12\x12\n\x0e\x46OLD_GENERATED\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_api.v1.reading_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FOLD']._serialized_start=487
-  _globals['_FOLD']._serialized_end=555
+  _globals['_FOLD']._serialized_start=581
+  _globals['_FOLD']._serialized_end=649
   _globals['_POINTER']._serialized_start=78
-  _globals['_POINTER']._serialized_end=388
+  _globals['_POINTER']._serialized_end=411
   _globals['_POINTER_KIND']._serialized_start=192
-  _globals['_POINTER_KIND']._serialized_end=388
-  _globals['_READING']._serialized_start=390
-  _globals['_READING']._serialized_end=485
+  _globals['_POINTER_KIND']._serialized_end=411
+  _globals['_LOOK']._serialized_start=413
+  _globals['_LOOK']._serialized_end=467
+  _globals['_READING']._serialized_start=469
+  _globals['_READING']._serialized_end=579
 # @@protoc_insertion_point(module_scope)

@@ -58,6 +58,8 @@ class Pointer(_message.Message):
         """A file that the checks run or are configured by."""
         KIND_DEPENDENCY: Pointer._Kind.ValueType  # 7
         KIND_MIGRATION: Pointer._Kind.ValueType  # 8
+        KIND_NOT_EXAMINED: Pointer._Kind.ValueType  # 9
+        """The rules could not read it, so it may hide any of the above."""
 
     class Kind(_Kind, metaclass=_KindEnumTypeWrapper):
         """In the order in which they are shown. Those up to KIND_CHECKED_BY weaken the proof."""
@@ -72,6 +74,8 @@ class Pointer(_message.Message):
     """A file that the checks run or are configured by."""
     KIND_DEPENDENCY: Pointer.Kind.ValueType  # 7
     KIND_MIGRATION: Pointer.Kind.ValueType  # 8
+    KIND_NOT_EXAMINED: Pointer.Kind.ValueType  # 9
+    """The rules could not read it, so it may hide any of the above."""
 
     KIND_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
@@ -80,6 +84,7 @@ class Pointer(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     kind: Global___Pointer.Kind.ValueType
     path: _builtins.str
+    """Empty if it is about no one file."""
     line: _builtins.int
     """From 1. 0 is the whole file."""
     old_side: _builtins.bool
@@ -104,30 +109,62 @@ class Pointer(_message.Message):
 Global___Pointer: _TypeAlias = Pointer  # noqa: Y015
 
 @_typing.final
+class Look(_message.Message):
+    """One state of a worktree's whole diff."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BASE_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    HOST_ID_FIELD_NUMBER: _builtins.int
+    base: _builtins.str
+    """Where the work had left its target."""
+    content: _builtins.str
+    """The commit, or the tree of a folder that had uncommitted work."""
+    host_id: _builtins.str
+    """The host that showed it."""
+    def __init__(
+        self,
+        *,
+        base: _builtins.str = ...,
+        content: _builtins.str = ...,
+        host_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "content", b"content", "host_id", b"host_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Look: _TypeAlias = Look  # noqa: Y015
+
+@_typing.final
 class Reading(_message.Message):
     """How far the operator has read a worktree, on any device."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    LOOKED_AT_FIELD_NUMBER: _builtins.int
+    LOOK_FIELD_NUMBER: _builtins.int
     LOOK_TIME_FIELD_NUMBER: _builtins.int
     MARK_COUNT_FIELD_NUMBER: _builtins.int
-    looked_at: _builtins.str
-    """The commit that they had looked at when they last sent it back. Empty if there is none."""
     mark_count: _builtins.int
     """Grows whenever a file is marked or unmarked, so that a client knows when to ask for the review again."""
+    @_builtins.property
+    def look(self) -> Global___Look:
+        """What they had last been shown when they last sent it back. Absent if there is none."""
+
     @_builtins.property
     def look_time(self) -> _timestamp_pb2.Timestamp: ...
     def __init__(
         self,
         *,
-        looked_at: _builtins.str = ...,
+        look: Global___Look | None = ...,
         look_time: _timestamp_pb2.Timestamp | None = ...,
         mark_count: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["look_time", b"look_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["look", b"look", "look_time", b"look_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["look_time", b"look_time", "looked_at", b"looked_at", "mark_count", b"mark_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["look", b"look", "look_time", b"look_time", "mark_count", b"mark_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -208,6 +208,9 @@ class CompareBranchRequest(_message.Message):
     COMMIT_FIELD_NUMBER: _builtins.int
     BASE_FIELD_NUMBER: _builtins.int
     WORKTREE_ID_FIELD_NUMBER: _builtins.int
+    EXAMINE_FIELD_NUMBER: _builtins.int
+    CHECKS_FIELD_NUMBER: _builtins.int
+    SUBFOLDER_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
     root: _builtins.str
     branch: _builtins.str
@@ -218,6 +221,13 @@ class CompareBranchRequest(_message.Message):
     """Where it left the target. Empty works it out, which finds no diff once it is merged."""
     worktree_id: _builtins.str
     """On the host that has its folder, in place of all the above: that folder as it is, with all that a check would commit."""
+    examine: _builtins.bool
+    """Fill in `pointers` and `folds`."""
+    subfolder: _builtins.str
+    @_builtins.property
+    def checks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With `examine`. These two are as in Work."""
+
     def __init__(
         self,
         *,
@@ -228,10 +238,13 @@ class CompareBranchRequest(_message.Message):
         commit: _builtins.str = ...,
         base: _builtins.str = ...,
         worktree_id: _builtins.str = ...,
+        examine: _builtins.bool = ...,
+        checks: _abc.Iterable[_builtins.str] | None = ...,
+        subfolder: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "branch", b"branch", "commit", b"commit", "host_id", b"host_id", "root", b"root", "target", b"target", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "branch", b"branch", "checks", b"checks", "commit", b"commit", "examine", b"examine", "host_id", b"host_id", "root", b"root", "subfolder", b"subfolder", "target", b"target", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -271,6 +284,7 @@ class CompareBranchResponse(_message.Message):
     UNCOMMITTED_IN_FIELD_NUMBER: _builtins.int
     POINTERS_FIELD_NUMBER: _builtins.int
     FOLDS_FIELD_NUMBER: _builtins.int
+    POINTER_COUNT_FIELD_NUMBER: _builtins.int
     tip: _builtins.str
     """The branch's tip now. If that is not the commit checked, the branch has moved. Empty if the branch is gone."""
     base: _builtins.str
@@ -281,6 +295,7 @@ class CompareBranchResponse(_message.Message):
     """This host's git, being older than 2.38, cannot tell without merging."""
     uncommitted_in: _builtins.str
     """A checkout of the branch that has uncommitted changes, which are no part of the card."""
+    pointer_count: _builtins.int
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[_common_pb2.FileChange]:
         """At most the first 2000."""
@@ -291,7 +306,7 @@ class CompareBranchResponse(_message.Message):
 
     @_builtins.property
     def pointers(self) -> _containers.RepeatedCompositeFieldContainer[_reading_pb2.Pointer]:
-        """Where to look, the weightiest first."""
+        """Where to look, the weightiest first. At most 200, of `pointer_count`."""
 
     @_builtins.property
     def folds(self) -> _containers.ScalarMap[_builtins.str, _reading_pb2.Fold.ValueType]:
@@ -310,10 +325,11 @@ class CompareBranchResponse(_message.Message):
         uncommitted_in: _builtins.str = ...,
         pointers: _abc.Iterable[_reading_pb2.Pointer] | None = ...,
         folds: _abc.Mapping[_builtins.str, _reading_pb2.Fold.ValueType] | None = ...,
+        pointer_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "behind", b"behind", "conflicts", b"conflicts", "conflicts_unknown", b"conflicts_unknown", "file_count", b"file_count", "files", b"files", "folds", b"folds", "pointers", b"pointers", "tip", b"tip", "uncommitted_in", b"uncommitted_in"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "behind", b"behind", "conflicts", b"conflicts", "conflicts_unknown", b"conflicts_unknown", "file_count", b"file_count", "files", b"files", "folds", b"folds", "pointer_count", b"pointer_count", "pointers", b"pointers", "tip", b"tip", "uncommitted_in", b"uncommitted_in"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -331,6 +347,7 @@ class ReadBranchDiffRequest(_message.Message):
     CONTEXT_LINES_FIELD_NUMBER: _builtins.int
     WORKTREE_ID_FIELD_NUMBER: _builtins.int
     IMAGES_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
     host_id: _builtins.str
     root: _builtins.str
     base: _builtins.str
@@ -346,6 +363,10 @@ class ReadBranchDiffRequest(_message.Message):
     def paths(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Empty means every file."""
 
+    @_builtins.property
+    def since(self) -> _reading_pb2.Look:
+        """Leave out what this had already, and what the target has brought since. A host that lacks it sends the whole diff."""
+
     def __init__(
         self,
         *,
@@ -357,10 +378,11 @@ class ReadBranchDiffRequest(_message.Message):
         context_lines: _builtins.int | None = ...,
         worktree_id: _builtins.str = ...,
         images: _builtins.bool = ...,
+        since: _reading_pb2.Look | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "context_lines", b"context_lines"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "context_lines", b"context_lines", "since", b"since"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "base", b"base", "commit", b"commit", "context_lines", b"context_lines", "host_id", b"host_id", "images", b"images", "paths", b"paths", "root", b"root", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines", "base", b"base", "commit", b"commit", "context_lines", b"context_lines", "host_id", b"host_id", "images", b"images", "paths", b"paths", "root", b"root", "since", b"since", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__context_lines: _TypeAlias = _typing.Literal["context_lines"]  # noqa: Y015
     _WhichOneofArgType__context_lines: _TypeAlias = _typing.Literal["_context_lines", b"_context_lines"]  # noqa: Y015
@@ -373,16 +395,26 @@ class ReadBranchDiffResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PATCH_FIELD_NUMBER: _builtins.int
+    LOOK_FIELD_NUMBER: _builtins.int
+    PARTIAL_FIELD_NUMBER: _builtins.int
+    partial: _builtins.bool
+    """`since` was heeded."""
     @_builtins.property
     def patch(self) -> _common_pb2.FilePatch: ...
+    @_builtins.property
+    def look(self) -> _reading_pb2.Look:
+        """These two are the same in every message. With `since` too, it stands for the whole diff."""
+
     def __init__(
         self,
         *,
         patch: _common_pb2.FilePatch | None = ...,
+        look: _reading_pb2.Look | None = ...,
+        partial: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["patch", b"patch"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["look", b"look", "patch", b"patch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["patch", b"patch"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["look", b"look", "partial", b"partial", "patch", b"patch"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

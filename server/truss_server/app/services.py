@@ -55,6 +55,7 @@ from truss_server.fleet.hosts.forwarding import forwarder
 from truss_server.fleet.hosts.service import HostService
 from truss_server.fleet.projects.service import ProjectService
 from truss_server.work.comment_service import CommentService
+from truss_server.work.looks.service import ReadingService
 from truss_server.work.places import WorktreePlaces
 from truss_server.work.previews.service import PreviewService
 from truss_server.work.pulls.service import PullService
@@ -86,6 +87,7 @@ def services(hub: Hub) -> list[Service]:
         PreviewService(hub.database, hub.links, hub.previews.open),
         ProjectService(hub.database, hub.links),
         PullService(hub.database, hub.links),
+        ReadingService(hub.database),
         RewindService(hub.database, hub.links),
         ScheduleService(hub.database, hub.links),
         SearchService(hub.database),

@@ -25,6 +25,7 @@ from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts.links import require_joined
 from truss_server.fleet.projects.rows import project_at
 from truss_server.work import comment_lines, comments, gate, review
+from truss_server.work.looks.sent_back import keep_last_look
 from truss_server.work.pulls import refreshing
 from truss_server.work.sending_back import take_from_forge
 
@@ -227,7 +228,9 @@ class TaskService(TaskReading):
             await send_back(tx, task.id, feedback, request.merge_target, caller.name)
             return rpc.SendTaskBackResponse(task=await TASKS.find(tx, task.id))
 
-        return await self.once(request, caller, rpc.SendTaskBackResponse, send)
+        sent = await self.once(request, caller, rpc.SendTaskBackResponse, send)
+        await keep_last_look(self.database, self.links, sent.task.id)
+        return sent
 
     async def CompleteTask(self, request: rpc.CompleteTaskRequest, caller: Token) -> rpc.CompleteTaskResponse:
         if earlier := await self.earlier_answer(request, rpc.CompleteTaskResponse):

@@ -9,6 +9,7 @@ from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts.links import Links
 from truss_server.work import comment_lines, comments
 from truss_server.work.comments import COMMENTS, find_owner, owner_id
+from truss_server.work.looks.sent_back import keep_last_look
 from truss_server.work.opinions import findings
 from truss_server.work.pulls import answers
 from truss_server.work.sending_back import send_comments
@@ -72,7 +73,9 @@ class CommentService(Service):
             return pb.SendCommentsResponse()
 
         logged = pb.SendCommentsRequest(request_id=request.request_id, session_id=request.session_id)
-        return await self.once(request, caller, pb.SendCommentsResponse, send, logged)
+        sent = await self.once(request, caller, pb.SendCommentsResponse, send, logged)
+        await keep_last_look(self.database, self.links, request.session_id)
+        return sent
 
     async def ReplyToThread(self, request: pb.ReplyToThreadRequest, caller: Token) -> pb.ReplyToThreadResponse:
         if earlier := await self.earlier_answer(request, pb.ReplyToThreadResponse):

@@ -60,12 +60,15 @@ async def shared_paths(db: Reader, worktree: Worktree) -> dict[str, list[str]]:
 async def compare(
     database: Database, links: Links, worktree: Worktree, commit: str = "", base: str = ""
 ) -> CompareBranchResponse:
-    """Its branch and its target, as the host that merges it sees them now."""
+    """Its branch and its target, as the host that merges it sees them now. A commit that is named is examined too."""
     async with database.read() as db:
         host = await find_host(db, worktree.host_id)
     request = CompareBranchRequest(
         host_id=host.id, root=worktree.root, branch=worktree.branch, target=worktree.target, commit=commit, base=base
     )
+    request.examine = bool(commit)
+    request.checks.extend(worktree.checks or worktree.project_checks)
+    request.subfolder = worktree.subfolder
     if not stacking.is_stacked(worktree):
         return await links.ask(host, request, CompareBranchResponse)
     request.base = base or worktree.fork_point

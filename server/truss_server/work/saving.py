@@ -12,7 +12,7 @@ from truss_server.chat.turns import rules as turns
 from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts import outbox
 from truss_server.fleet.projects.rows import root_of
-from truss_server.work import comments, followed
+from truss_server.work import comments, followed, read_marks
 from truss_server.work.blame.history import flaky_commands
 from truss_server.work.confining import terms_of_job
 from truss_server.work.jobs import Jobs
@@ -38,6 +38,7 @@ async def save(tx: Transaction, machine: WorktreeMachine) -> None:
         await _post(tx, worktree, job)
     if worktree == before and worktree.revision:
         return
+    await read_marks.forget_if_over(tx, worktree, before)
     await WORKTREES.save(tx, worktree)
     await followed.tell_host(tx, worktree, before)
     if worktree.state:

@@ -18,6 +18,7 @@ from truss_server.core.store.transaction import Transaction
 from truss_server.fleet.hosts.links import Links, require_joined
 from truss_server.fleet.hosts.rows import HOSTS
 from truss_server.work import comment_lines, edits, gate, merge_queue, moving, reading
+from truss_server.work.looks.sent_back import keep_last_look
 from truss_server.work.machine import WorktreeMachine
 from truss_server.work.places import WorktreePlaces
 from truss_server.work.pulls import refreshing
@@ -103,7 +104,9 @@ class WorkService(Service):
             work = work_of(await find_worktree(tx, request.worktree_id))
             return rpc.SendWorkBackResponse(work=work, session_id=chat_id)
 
-        return await self.once(request, caller, rpc.SendWorkBackResponse, send)
+        sent = await self.once(request, caller, rpc.SendWorkBackResponse, send)
+        await keep_last_look(self.database, self.links, sent.work.id)
+        return sent
 
     async def MergeWork(self, request: rpc.MergeWorkRequest, caller: Token) -> rpc.MergeWorkResponse:
         if earlier := await self.earlier_answer(request, rpc.MergeWorkResponse):

@@ -11,6 +11,7 @@ from truss_server.work.worktree_pb2 import Worktree
 _SHOWN_AS_STORED = (
     *("id", "title", "project_id", "host_id", "root", "folder_host_id", "subfolder", "branch", "target", "state"),
     *("evidence_count", "session_ids", "agent_busy", "tried", "push_count", "create_time", "state_time", "revision"),
+    "reading",
     *("failure", "status", "verification", "merge", "last_landed", "remote", "forge_name", "push", "foreign"),
     "left_behind",
 )

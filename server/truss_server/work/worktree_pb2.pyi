@@ -12,6 +12,7 @@ from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from truss_api.v1 import forge_pb2 as _forge_pb2
 from truss_api.v1 import opinion_pb2 as _opinion_pb2
 from truss_api.v1 import pull_pb2 as _pull_pb2
+from truss_api.v1 import reading_pb2 as _reading_pb2
 from truss_api.v1 import task_pb2 as _task_pb2
 from truss_api.v1 import work_pb2 as _work_pb2
 import builtins as _builtins
@@ -545,6 +546,7 @@ class Worktree(_message.Message):
     KEEP_GREEN_FIELD_NUMBER: _builtins.int
     OWN_TRIES_FIELD_NUMBER: _builtins.int
     MENDING_FIELD_NUMBER: _builtins.int
+    READING_FIELD_NUMBER: _builtins.int
     REMOTE_FIELD_NUMBER: _builtins.int
     FORGE_NAME_FIELD_NUMBER: _builtins.int
     PUSH_FIELD_NUMBER: _builtins.int
@@ -679,6 +681,8 @@ class Worktree(_message.Message):
     @_builtins.property
     def mending(self) -> Global___Mending: ...
     @_builtins.property
+    def reading(self) -> _reading_pb2.Reading: ...
+    @_builtins.property
     def push(self) -> _pull_pb2.Push: ...
     @_builtins.property
     def pull(self) -> _pull_pb2.PullRequest:
@@ -765,6 +769,7 @@ class Worktree(_message.Message):
         keep_green: _pull_pb2.KeepGreen | None = ...,
         own_tries: _builtins.bool = ...,
         mending: Global___Mending | None = ...,
+        reading: _reading_pb2.Reading | None = ...,
         remote: _builtins.str = ...,
         forge_name: _builtins.str = ...,
         push: _pull_pb2.Push | None = ...,
@@ -787,9 +792,9 @@ class Worktree(_message.Message):
         bases: Global___PullBases | None = ...,
         tip: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "bases", b"bases", "card", b"card", "comparison", b"comparison", "create_time", b"create_time", "failure", b"failure", "footing", b"footing", "job", b"job", "keep_green", b"keep_green", "last_landed", b"last_landed", "left_behind", b"left_behind", "mending", b"mending", "merge", b"merge", "opinion", b"opinion", "opinion_notes", b"opinion_notes", "pull", b"pull", "push", b"push", "seat", b"seat", "state_time", b"state_time", "status", b"status", "unanswered_merge", b"unanswered_merge", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["asked", b"asked", "bases", b"bases", "card", b"card", "comparison", b"comparison", "create_time", b"create_time", "failure", b"failure", "footing", b"footing", "job", b"job", "keep_green", b"keep_green", "last_landed", b"last_landed", "left_behind", b"left_behind", "mending", b"mending", "merge", b"merge", "opinion", b"opinion", "opinion_notes", b"opinion_notes", "pull", b"pull", "push", b"push", "reading", b"reading", "seat", b"seat", "state_time", b"state_time", "status", b"status", "unanswered_merge", b"unanswered_merge", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "bases", b"bases", "branch", b"branch", "by_outsider", b"by_outsider", "card", b"card", "chat_issues", b"chat_issues", "checks", b"checks", "comparison", b"comparison", "create_time", b"create_time", "evidence_count", b"evidence_count", "failed_commit", b"failed_commit", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "footing", b"footing", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "keep_green", b"keep_green", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "known_base", b"known_base", "known_head", b"known_head", "last_landed", b"last_landed", "left_behind", b"left_behind", "made_up_branch", b"made_up_branch", "mending", b"mending", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "opinion", b"opinion", "opinion_notes", b"opinion_notes", "own_tries", b"own_tries", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "seat", b"seat", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "synced_for", b"synced_for", "target", b"target", "target_tip", b"target_tip", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "tip", b"tip", "title", b"title", "tried", b"tried", "unanswered_merge", b"unanswered_merge", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_busy", b"agent_busy", "asked", b"asked", "away_host_id", b"away_host_id", "bases", b"bases", "branch", b"branch", "by_outsider", b"by_outsider", "card", b"card", "chat_issues", b"chat_issues", "checks", b"checks", "comparison", b"comparison", "create_time", b"create_time", "evidence_count", b"evidence_count", "failed_commit", b"failed_commit", "failure", b"failure", "failure_count", b"failure_count", "folder", b"folder", "folder_gone", b"folder_gone", "folder_host_id", b"folder_host_id", "footing", b"footing", "foreign", b"foreign", "forge_name", b"forge_name", "fork_point", b"fork_point", "host_id", b"host_id", "id", b"id", "included", b"included", "issues", b"issues", "job", b"job", "job_count", b"job_count", "keep_green", b"keep_green", "kept", b"kept", "kept_for_chat", b"kept_for_chat", "known_base", b"known_base", "known_head", b"known_head", "last_landed", b"last_landed", "left_behind", b"left_behind", "made_up_branch", b"made_up_branch", "mending", b"mending", "merge", b"merge", "merged_commit", b"merged_commit", "merged_in", b"merged_in", "on_runner", b"on_runner", "opinion", b"opinion", "opinion_notes", b"opinion_notes", "own_tries", b"own_tries", "planned_folder", b"planned_folder", "project_checks", b"project_checks", "project_id", b"project_id", "pull", b"pull", "push", b"push", "push_count", b"push_count", "reading", b"reading", "reason", b"reason", "remote", b"remote", "retries", b"retries", "revision", b"revision", "root", b"root", "seat", b"seat", "session_ids", b"session_ids", "start_point", b"start_point", "state", b"state", "state_time", b"state_time", "status", b"status", "subfolder", b"subfolder", "synced_for", b"synced_for", "target", b"target", "target_tip", b"target_tip", "tidy_job_id", b"tidy_job_id", "tidy_to_trash", b"tidy_to_trash", "tip", b"tip", "title", b"title", "tried", b"tried", "unanswered_merge", b"unanswered_merge", "verification", b"verification", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

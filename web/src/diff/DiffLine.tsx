@@ -22,6 +22,8 @@ interface Props {
   /** Makes a changed line's sign a switch. `range`: Shift was held. */
   onPick?: (line: Line, range: boolean) => void;
   picked?: boolean;
+  /** The reader was sent to it. */
+  wanted?: boolean;
 }
 
 const colored = (spans: Span[]) =>
@@ -35,13 +37,14 @@ const colored = (spans: Span[]) =>
     ),
   );
 
-export const DiffLine = memo(function DiffLine({ line, number, spans, onComment, tabStop, onPick, picked }: Props) {
+export const DiffLine = memo(function DiffLine(props: Props) {
+  const { line, number, spans, onComment, tabStop, onPick, picked, wanted } = props;
   const [shown, setShown] = useState(FIRST_CHARACTERS);
   const hidden = line.text.length - shown;
   const text = line.text.slice(0, shown);
   const pieces = colorPieces(changedWords(line) ?? [{ text, changed: false }], spans ?? [[text, ""]]);
   return (
-    <div className={`diff-line diff-${line.kind}`}>
+    <div className={`diff-line diff-${line.kind}${wanted ? " diff-wanted" : ""}`}>
       {onComment ? (
         <button
           type="button"

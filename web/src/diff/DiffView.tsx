@@ -1,13 +1,15 @@
 import { type CSSProperties, Fragment, type KeyboardEvent, useCallback, useMemo, useRef, useState } from "react";
 import { plural } from "@/lib/format";
 import { useColors } from "./colors";
-import type { LineComments } from "./comments";
+import { type LineComments, numberOf } from "./comments";
 import { DiffLine } from "./DiffLine";
 import "./DiffView.css";
 import { type Gap, type Line, parseHunks, type Row, sideBySide } from "./lines";
 import { HunkButton, type LineAction, usePicking } from "./picking";
+import type { Spot } from "./reveal";
 
 const MORE_ROWS = 500;
+const ROWS_AFTER_A_SPOT = 30;
 
 interface Props {
   /** Unified hunks, without file headers. */
@@ -22,6 +24,8 @@ interface Props {
   comments?: LineComments;
   /** With this, each hunk has a button, and its lines can be picked. */
   action?: LineAction;
+  /** Its line is drawn, however far down it is, and stands out. */
+  spot?: Spot;
 }
 
 function linesOf(row: Row): Line[] {
@@ -57,12 +61,15 @@ function keysOf(rows: Row[]): string[] {
 }
 
 /** One file's changes. However large they are, it draws a bounded part and the rest on demand. */
-export function DiffView({ hunks, split = false, language = "", firstRows = 300, comments, action }: Props) {
+export function DiffView({ hunks, split = false, language = "", firstRows = 300, comments, action, spot }: Props) {
   const parsed = useMemo(() => parseHunks(hunks), [hunks]);
   const rows = useMemo(() => (split ? sideBySide(parsed) : parsed), [parsed, split]);
   const picking = usePicking(parsed);
   const [extra, setExtra] = useState(0);
-  const shown = useMemo(() => rows.slice(0, firstRows + extra), [rows, firstRows, extra]);
+  const isWanted = (line: Line) => numberOf(line).line === spot?.line && numberOf(line).oldSide === !!spot.oldSide;
+  const wantedRow = useMemo(() => (spot ? rows.findIndex((row) => linesOf(row).some(isWanted)) : -1), [rows, spot]);
+  const count = (wantedRow < firstRows ? firstRows : wantedRow + ROWS_AFTER_A_SPOT) + extra;
+  const shown = useMemo(() => rows.slice(0, count), [rows, count]);
   const hidden = rows.length - shown.length;
   const lines = useMemo(() => shown.flatMap(linesOf), [shown]);
   const keys = useMemo(() => keysOf(shown), [shown]);
@@ -82,6 +89,7 @@ export function DiffView({ hunks, split = false, language = "", firstRows = 300,
         tabStop={line === lines[0]}
         onPick={action && picking.pick}
         picked={picking.picked.has(line)}
+        wanted={isWanted(line)}
       />
     ) : (
       <div className="diff-blank" />

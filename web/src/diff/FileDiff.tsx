@@ -11,8 +11,10 @@ import { DiffView } from "./DiffView";
 import { FileName } from "./FileName";
 import { LineCounts } from "./LineCounts";
 import { useSplit } from "./layout";
-import { type Patch, pathsOf, type ReadPatches } from "./patches";
+import { markInView } from "./MarkKey";
+import { type Marks, type Patch, pathsOf, type ReadPatches } from "./patches";
 import type { LineAction } from "./picking";
+import type { Spot } from "./reveal";
 
 const ImageDiff = onDemand(() => import("./ImageDiff"));
 
@@ -24,6 +26,11 @@ interface Props {
   startsOpen: boolean;
   /** It is opened and brought into view. */
   wanted: boolean;
+  /** The line of it that is wanted. */
+  spot?: Spot;
+  /** Why it starts folded. */
+  fold?: string;
+  marks?: Marks;
   read?: ReadPatches;
   comments?: LineComments;
   actions?: ReactNode;
@@ -38,18 +45,21 @@ function remarkOn({ change, hunks, truncated, oldMode, newMode }: Patch, drawn: 
   return hunks || drawn ? "" : "No lines changed.";
 }
 
-export function FileDiff({ patch, startsOpen, wanted, read, comments, actions, lineAction }: Props) {
+export function FileDiff({ patch, startsOpen, wanted, spot, fold, marks, read, comments, actions, lineAction }: Props) {
   const { change } = patch;
   const [unfolded, setUnfolded] = useState<boolean>();
   const [whole, setWhole] = useState(false);
   const split = useSplit();
   const section = useRef<HTMLElement>(null);
-  const open = unfolded ?? (startsOpen || wanted || !!comments?.any);
+  const isRead = !!marks?.isRead(patch);
+  const open = unfolded ?? (!isRead && (startsOpen || wanted || !!comments?.any));
+  useEffect(() => setUnfolded(undefined), [isRead]);
+  useEffect(() => void (wanted && setUnfolded(true)), [wanted, spot]);
   useEffect(() => {
-    if (!wanted) return;
-    setUnfolded(true);
-    section.current?.scrollIntoView({ block: "start" });
-  }, [wanted]);
+    if (!wanted || !open) return;
+    const line = section.current?.querySelector(".diff-wanted");
+    (line ?? section.current)?.scrollIntoView({ block: line ? "center" : "start" });
+  }, [wanted, spot, open]);
 
   const wide = useRequest(whole ? (patch.hunks ?? "") : null, async (signal) =>
     (await read?.({ paths: pathsOf(change), contextLines: EVERY_LINE }, signal))?.at(0),
@@ -64,6 +74,7 @@ export function FileDiff({ patch, startsOpen, wanted, read, comments, actions, l
         <button type="button" className="row file-diff-title" aria-expanded={open} onClick={() => setUnfolded(!open)}>
           {open ? <ChevronDown className="muted" /> : <ChevronRight className="muted" />}
           <FileName change={change} />
+          {fold && <span className="tag">{fold}</span>}
           <LineCounts {...change} />
         </button>
         {read && open && twoSided && patch.hunks && (
@@ -75,6 +86,12 @@ export function FileDiff({ patch, startsOpen, wanted, read, comments, actions, l
           />
         )}
         {actions}
+        {marks && (
+          <label className="row small muted file-read">
+            <input type="checkbox" checked={isRead} onChange={() => markInView(section.current, marks, patch)} />
+            Read
+          </label>
+        )}
       </header>
       {open && images}
       {open && shown.hunks && (
@@ -83,6 +100,7 @@ export function FileDiff({ patch, startsOpen, wanted, read, comments, actions, l
           split={split && twoSided}
           language={extensionOf(change.path)}
           comments={comments}
+          spot={spot}
           action={shown.truncated ? undefined : lineAction}
         />
       )}

@@ -1,15 +1,17 @@
 import type { FileChange } from "@proto/common_pb";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useRef, useState } from "react";
 import { plural } from "@/lib/format";
 import { FileDiff } from "./FileDiff";
+import { MarkKey } from "./MarkKey";
 import "./PatchList.css";
-import type { Patch, ReadPatches } from "./patches";
+import type { Marks, Patch, ReadPatches } from "./patches";
 import type { LineAction } from "./picking";
+import type { Spot } from "./reveal";
 import type { Review } from "./review";
 import { useLineComments } from "./useLineComments";
 
 const FILES_AT_A_TIME = 100;
-/** Files start unfolded until they come to about this many rows. The first always does. */
+/** Files start unfolded until they come to about this many rows. The first that may always does. */
 const OPEN_ROWS = 600;
 const ROWS_ROUND_A_CHANGE = 10;
 
@@ -23,6 +25,12 @@ interface Props {
   diff?: string;
   /** The path of a file to bring into view. */
   wanted?: string;
+  /** A line to bring into view, in place of that. */
+  spot?: Spot;
+  /** Why a file starts folded, in a word or two. */
+  foldOf?: (path: string) => string | undefined;
+  /** With this, files can be marked as read, which folds them. */
+  marks?: Marks;
   /** Buttons at the end of a file's heading. */
   actions?: (change: FileChange) => ReactNode;
   /** What can be done to a file's hunks and lines. */
@@ -30,17 +38,21 @@ interface Props {
 }
 
 /** The diffs of many files, each of which folds. It goes in something that scrolls. */
-export function PatchList({ patches, read, review, diff = "", wanted, actions, lineAction }: Props) {
+export function PatchList(props: Props) {
+  const { patches, read, review, diff = "", spot, foldOf, marks, actions, lineAction } = props;
+  const wanted = spot?.path ?? props.wanted;
+  const list = useRef<HTMLDivElement>(null);
   const [count, setCount] = useState(FILES_AT_A_TIME);
   const commentsOn = useLineComments(review ?? [], diff, patches);
   const shown = patches.filter(({ change }, index) => index < count || change.path === wanted);
   let rows = 0;
   return (
-    <div>
-      {shown.map((patch, index) => {
+    <div ref={list}>
+      {shown.map((patch) => {
         const { path, added = 0, removed = 0 } = patch.change;
         const size = added + removed + ROWS_ROUND_A_CHANGE;
-        const startsOpen = index === 0 || rows + size <= OPEN_ROWS;
+        const fold = foldOf?.(path);
+        const startsOpen = !fold && !marks?.isRead(patch) && (rows === 0 || rows + size <= OPEN_ROWS);
         if (startsOpen) rows += Math.min(size, OPEN_ROWS / 2);
         return (
           <FileDiff
@@ -48,6 +60,9 @@ export function PatchList({ patches, read, review, diff = "", wanted, actions, l
             patch={patch}
             startsOpen={startsOpen}
             wanted={path === wanted}
+            spot={path === wanted ? spot : undefined}
+            fold={fold}
+            marks={marks}
             read={read}
             comments={commentsOn(path)}
             lineAction={lineAction?.(patch.change)}
@@ -60,6 +75,7 @@ export function PatchList({ patches, read, review, diff = "", wanted, actions, l
           Show more: {plural(patches.length - shown.length, "file")} left
         </button>
       )}
+      {marks && review && <MarkKey list={list} patches={shown} marks={marks} />}
     </div>
   );
 }

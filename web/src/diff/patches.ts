@@ -13,6 +13,12 @@ export interface PatchQuery {
 
 export type ReadPatches = (query: PatchQuery, signal: AbortSignal) => Promise<Patch[]>;
 
+/** Which files have been read. */
+export interface Marks {
+  isRead: (patch: Patch) => boolean;
+  mark: (patch: Patch, read: boolean) => void;
+}
+
 export async function allPatches(stream: AsyncIterable<{ patch?: FilePatch }>): Promise<Patch[]> {
   const patches: Patch[] = [];
   for await (const { patch } of stream) if (patch?.change) patches.push({ ...patch, change: patch.change });

@@ -12,8 +12,9 @@ import { Output } from "@/text/Output";
 import { Button } from "@/ui/Button";
 import { Empty, Spinner } from "@/ui/Status";
 import { reportFailure } from "@/ui/Toasts";
+import { FlakyChecks, Verdict } from "./Blame";
 import { Caveats } from "./Caveats";
-import { EvidenceList, ranHere } from "./EvidenceList";
+import { EvidenceList, failuresIn, ranHere } from "./EvidenceList";
 import { partsOf } from "./Notes";
 import { PullSection } from "./PullSection";
 import { useReview } from "./useWork";
@@ -52,8 +53,10 @@ export function Checks({ work }: { work: Work }) {
             These ran on <code>{shortCommit(verification?.commit)}</code>. It has changed since.
           </p>
         )}
-        {evidence.length > 0 && <EvidenceList key={evidence[0]?.jobId} evidence={evidence} />}
-        {output && evidence.every(({ passed }) => passed) && (
+        {!checking && !changed && <Verdict work={work} />}
+        {evidence.length > 0 && <EvidenceList key={evidence[0]?.jobId} evidence={evidence} work={work} />}
+        <FlakyChecks checks={review.flakyChecks} />
+        {output && failuresIn(evidence).length === 0 && (
           <div className="box">
             <Output ansi text={output} />
           </div>

@@ -1,22 +1,30 @@
 /** A worktree's changes against its target. */
 
+import type { Look } from "@proto/reading_pb";
 import type { Verification } from "@proto/task_pb";
 import { type Work, WorkState } from "@proto/work_pb";
 import { FileDiff, FolderClock } from "lucide-react";
 import { useEffect } from "react";
+import { createPortal } from "react-dom";
 import { hub } from "@/api/hub";
 import { sessions, useTable } from "@/data/tables";
 import { LineCounts } from "@/diff/LineCounts";
 import { PatchList } from "@/diff/PatchList";
-import { allPatches, type Patch, type ReadPatches, totalLines } from "@/diff/patches";
+import { type ReadPatches, totalLines } from "@/diff/patches";
 import { ReviewBar } from "@/diff/ReviewBar";
-import { plural } from "@/lib/format";
+import { reveal, useRevealed } from "@/diff/reveal";
+import { dateTime, plural } from "@/lib/format";
 import { OpenFileButton } from "@/projects/OpenFileButton";
 import { OnHost, Unread } from "@/projects/states";
 import { filesChanged, useLive } from "@/projects/useLive";
+import { foldOf, useGuide } from "@/reading/guide";
+import { keyOf, useNotedLook, useSince } from "@/reading/looks";
+import { useMarks } from "@/reading/marks";
+import { Pointers } from "@/reading/Pointers";
+import { readPatches, readShown, type Shown, useCommentedPaths } from "@/reading/shown";
 import { titleOf } from "@/sessions/status";
+import { Segments } from "@/ui/Segments";
 import { Empty, ErrorText } from "@/ui/Status";
-import { worktrees } from "./api";
 import { ENDED, hasOwnFolder, IN_REVIEW, shortCommit } from "./words";
 import "./work.css";
 
@@ -26,6 +34,8 @@ interface Props {
   wanted?: string;
   /** For where nothing would send them. */
   withoutComments?: boolean;
+  /** Where its pointers go, if that is not just above it. */
+  lead?: HTMLElement | null;
 }
 
 /** The commit that would be merged, once there is one; until then, its folder as it is. It goes in something that scrolls. */
@@ -50,57 +60,99 @@ export function WorkDiff(props: Props) {
   );
 }
 
-interface Read {
-  patches: Patch[];
-  /** Absent if they are its folder's. */
+interface Read extends Shown {
+  /** What it was read for. */
+  key: string;
+  /** Absent if it is its folder's. */
   commit?: string;
-  base?: string;
+  /** The earlier look that it was asked to leave out. */
+  since?: Look;
 }
 
-/** The last diff stays up while the next is read, so a comment that is being typed is not cut off. */
-function Patches({
-  work,
-  wanted,
-  withoutComments,
-  hostId,
-  checked,
-}: Props & { hostId: string; checked?: Verification }) {
-  const { id: worktreeId, root, folder, folderHostId, state, status, target } = work;
-  const { base, commit } = checked ?? {};
-  const source = checked ? { root, base, commit } : { worktreeId };
-  const read: ReadPatches = (query, signal) =>
-    allPatches(worktrees.readBranchDiff({ hostId, ...source, ...query }, { signal }));
-  const isCurrent = (diff?: Read) => diff?.commit === commit && diff?.base === base;
-  const live = useLive<Read>(hostId, worktreeId, async (signal, last) =>
-    last && checked && isCurrent(last) ? last : { patches: await read({}, signal), commit, base },
-  );
-  useEffect(filesChanged, [base, commit, status?.commit, status?.fileCount, status?.added, status?.removed, target]);
+const VIEWS = { new: "Since you looked", all: "Whole diff" };
 
-  if (!live.value || (live.error && !isCurrent(live.value))) return <Unread what="the changes" live={live} />;
-  const { patches, commit: shown } = live.value;
-  if (patches.length === 0) {
+/** The last diff stays up while the next is read, so a comment that is being typed is not cut off. */
+function Patches(props: Props & { hostId: string; checked?: Verification }) {
+  const { work, wanted, withoutComments, lead, hostId, checked } = props;
+  const { id: worktreeId, root, folder, folderHostId, state, status, target, reading } = work;
+  const { base, commit } = checked ?? {};
+  const ended = ENDED.includes(state);
+  const { since, showWhole } = useSince(work);
+  const source = checked ? { hostId, root, base, commit } : { hostId, worktreeId };
+  const commented = useCommentedPaths(worktreeId);
+  const key = JSON.stringify([base, commit, since && [keyOf(since), commented]]);
+  const live = useLive<Read>(hostId, worktreeId, async (signal, last) =>
+    checked && last?.key === key
+      ? last
+      : { ...(await readShown(source, since, commented, signal)), key, commit, since },
+  );
+  useEffect(filesChanged, [key, status?.commit, status?.fileCount, status?.added, status?.removed, target]);
+
+  const diff = live.error && live.value?.key !== key ? undefined : live.value;
+  const guide = useGuide(work, checked, checked || diff ? keyOf(diff?.look) : null);
+  const marks = useMarks(work);
+  useNotedLook(worktreeId, ended ? undefined : diff?.look);
+  // A spot is numbered as in the whole diff.
+  const [spot, forgetSpot] = useRevealed(worktreeId);
+  const lacksWanted = !!wanted && !!diff?.partial && !diff.patches.some(({ change }) => change.path === wanted);
+  useEffect(() => void (spot && showWhole(true)), [spot]);
+  useEffect(() => void (since && forgetSpot()), [keyOf(since)]);
+  useEffect(() => void (lacksWanted && showWhole(true)), [wanted, !diff]);
+
+  if (!diff) return <Unread what="the changes" live={live} />;
+  const { patches, commit: shown, partial, unchanged } = diff;
+  if (patches.length === 0 && !partial) {
     return (
       <Empty icon={FileDiff} title="No changes yet">
         <p>All that differs from {target} shows here as it is written, committed or not.</p>
       </Empty>
     );
   }
+  const read: ReadPatches = async (query, signal) => {
+    const isWhole = query.paths?.some((path) => unchanged.includes(path));
+    return (await readPatches(source, { ...query, since: isWhole ? undefined : diff.since }, signal)).patches;
+  };
+  const changed = patches.filter(({ change }) => !unchanged.includes(change.path));
+  const pointers = <Pointers guide={guide} onShow={(pointer) => reveal(worktreeId, pointer)} />;
+  const readCount = patches.filter(marks.isRead).length;
   return (
     <>
+      {lead ? createPortal(pointers, lead) : <div className="diff-pointers">{pointers}</div>}
+      {reading?.look && (
+        <div className="row wrap diff-since">
+          <Segments
+            label="Which changes"
+            value={since ? "new" : "all"}
+            choices={VIEWS}
+            onChange={(view) => showWhole(view === "all")}
+          />
+          <span className="small muted">
+            {diff.since && !partial
+              ? "Its host lacks what you saw, so this is all of it."
+              : `You last looked on ${dateTime(reading.lookTime)}.`}
+          </span>
+        </div>
+      )}
       <p className="row diff-summary">
-        <b>{plural(patches.length, "file")} changed</b>
+        <b>
+          {plural(changed.length, "file")} changed{partial && " since then"}
+        </b>
         <span className="truncate muted">
           {shown && `in ${shortCommit(shown)}, ${state === WorkState.MERGED ? "merged" : "as checked"}`}
           {!shown && !!status?.uncommitted && `${status.uncommitted} not committed`}
         </span>
-        <LineCounts {...totalLines(patches)} />
+        {readCount > 0 && <span className="tag">{readCount} read</span>}
+        <LineCounts {...totalLines(changed)} />
       </p>
       <ErrorText>{live.error}</ErrorText>
       <PatchList
         patches={patches}
         read={read}
-        review={withoutComments || ENDED.includes(state) ? undefined : worktreeId}
+        review={withoutComments || ended ? undefined : worktreeId}
         wanted={wanted}
+        spot={partial ? undefined : spot}
+        foldOf={(path) => (unchanged.includes(path) ? "seen before" : foldOf(guide, path))}
+        marks={ended ? undefined : marks}
         actions={(change) =>
           hasOwnFolder(work) && <OpenFileButton checkout={{ hostId: folderHostId, root: folder }} change={change} />
         }

@@ -10,7 +10,7 @@ from truss_agent.features.forges.tickets import TicketService
 from truss_agent.features.git.commented_lines import find_lines
 from truss_agent.features.pulls.pulls import Pulls
 from truss_agent.features.worktrees import following as moved_worktrees
-from truss_agent.features.worktrees import planning
+from truss_agent.features.worktrees import looks, planning
 from truss_agent.features.worktrees.carrying import Carrier
 from truss_agent.features.worktrees.checking import MOST_PATHS
 from truss_agent.features.worktrees.forks import find_snapshot
@@ -82,6 +82,10 @@ class HostWorkService:
 
     async def FindLines(self, request: pb.FindLinesRequest) -> pb.FindLinesResponse:
         return await find_lines(request)
+
+    async def HoldLook(self, request: pb.HoldLookRequest) -> pb.HoldLookResponse:
+        await looks.hold(self._worktrees, request)
+        return pb.HoldLookResponse()
 
     async def TryChanges(self, request: pb.TryChangesRequest) -> pb.TryChangesResponse:
         require_unmoved(request.root)

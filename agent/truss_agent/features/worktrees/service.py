@@ -3,10 +3,12 @@
 import asyncio
 import re
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
+from functools import partial
 
+from truss_agent.features.worktrees import looks
 from truss_agent.features.worktrees import repository as repo
-from truss_agent.features.worktrees.drafts import compare, read_draft
+from truss_agent.features.worktrees.drafts import compare, read_draft, target_of
 from truss_agent.features.worktrees.folder import size_of
 from truss_agent.features.worktrees.jobs import Jobs
 from truss_agent.features.worktrees.planning import CARD_BRANCHES
@@ -18,13 +20,14 @@ from truss_agent.features.worktrees.work import Sessions
 from truss_agent.features.worktrees.worktrees import Worktrees
 from truss_agent.machine.files.folders import checkout_of, enterable_folder
 from truss_agent.machine.files.project import naming_failures
-from truss_agent.machine.git.diffs import Comparison, between, read_diff
+from truss_agent.machine.git.diffs import Comparison, read_diff
 from truss_agent.machine.git.origin import origin_of
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.paging import page
 from truss_agent.machine.text import valid_text
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import task_worktree_pb2 as pb
+from truss_api.v1.reading_pb2 import Look
 
 
 class WorktreeService:
@@ -71,7 +74,12 @@ class WorktreeService:
         if request.worktree_id:
             if (record := self._worktrees.record(request.worktree_id)) and not record.away:
                 await self._remotes.refresh_soon(Git.at_top(record.root), record.target)
-            return await (await read_draft(self._worktrees, request.worktree_id)).comparison()
+            draft = await read_draft(self._worktrees, request.worktree_id)
+            found = await draft.comparison()
+            if request.examine and record:
+                onto = await target_of(request.worktree_id, record)
+                found.MergeFrom(await _examined(request, draft.git, record.root, onto, draft.base, draft.tree))
+            return found
         git = Git.at_top(request.root)
         if worktree_id := self._worktrees.on_branch(git.folder, request.branch):
             await self._carrier.carry(worktree_id)
@@ -83,13 +91,30 @@ class WorktreeService:
         found.base = _commit_id(request.base) if request.base else await repo.merge_base(git, onto, commit)
         compared, _ = await compare(git, onto, found.base, commit, commit)
         found.MergeFrom(compared)
+        if request.examine and found.base:
+            found.MergeFrom(await _examined(request, git, request.root, onto, found.base, commit))
         folder = self._worktrees.path(worktree_id) if worktree_id else await repo.tree_on(git, request.branch)
         if folder and await repo.uncommitted(Git.at_top(str(folder))):
             found.uncommitted_in = valid_text(str(folder))
         return found
 
-    def ReadBranchDiff(self, request: pb.ReadBranchDiffRequest) -> AsyncGenerator[pb.ReadBranchDiffResponse, None]:
-        return read_diff(request, self._comparing, pb.ReadBranchDiffResponse)
+    async def ReadBranchDiff(
+        self, request: pb.ReadBranchDiffRequest
+    ) -> AsyncGenerator[pb.ReadBranchDiffResponse, None]:
+        git, now = await self._sides(request)
+        start = ""
+        if request.HasField("since"):
+            seen = Look(base=_commit_id(request.since.base), content=_commit_id(request.since.content))
+            start = await looks.as_seen(git, seen, now.base)
+
+        @asynccontextmanager
+        async def comparing(_: pb.ReadBranchDiffRequest, paths: list[str]) -> AsyncIterator[Comparison]:
+            yield await looks.comparison(git, now, paths, start)
+
+        piece = partial(pb.ReadBranchDiffResponse, look=now, partial=bool(start))
+        async with aclosing(read_diff(request, comparing, piece)) as pieces:
+            async for each in pieces:
+                yield each
 
     async def ListWorktrees(self, request: pb.ListWorktreesRequest) -> pb.ListWorktreesResponse:
         worktree_ids, token = page(self._worktrees.worktree_ids(), request.page_size, request.page_token)
@@ -116,13 +141,21 @@ class WorktreeService:
                 raise TrussError(Reason.WORK_AT_RISK, f"{path} was left, since it has {at_risk}. {advice}")
         return pb.RemoveWorktreeResponse()
 
-    @asynccontextmanager
-    async def _comparing(self, request: pb.ReadBranchDiffRequest, paths: list[str]) -> AsyncIterator[Comparison]:
+    async def _sides(self, request: pb.ReadBranchDiffRequest) -> tuple[Git, Look]:
         if request.worktree_id:
             draft = await read_draft(self._worktrees, request.worktree_id)
-            yield between(draft.git, draft.base, draft.tree, paths)
-        else:
-            yield between(Git.at_top(request.root), _commit_id(request.base), _commit_id(request.commit), paths)
+            return draft.git, Look(base=draft.base, content=draft.tree, host_id=request.host_id)
+        look = Look(base=_commit_id(request.base), content=_commit_id(request.commit), host_id=request.host_id)
+        return Git.at_top(request.root), look
+
+
+async def _examined(
+    request: pb.CompareBranchRequest, git: Git, root: str, onto: str, base: str, content: str
+) -> pb.CompareBranchResponse:
+    from truss_agent.features.worktrees.pointers import survey  # an idle node does without its grammars
+
+    subject = survey.Subject(onto, base, content, tuple(request.checks), request.subfolder)
+    return await survey.examine(git, Git.at_top(root), subject)
 
 
 def _commit_id(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 
+from truss_agent.features.worktrees import looks
 from truss_agent.features.worktrees import repository as repo
 from truss_agent.features.worktrees.preparing import switch_checkout
 from truss_agent.features.worktrees.remote_branch import commits_between
@@ -19,6 +20,7 @@ async def tidy(work: Work) -> None:
         if work.job.merged_commit:
             Trail(work.worktrees, work.job.worktree_id).merged(work.job.merged_commit)
         await work.shop.trials.take_out(work.git, work.job.worktree_id)
+        await looks.release(work.git, work.job.worktree_id)
         in_checkout = work.job.workspace == task_pb2.WORKSPACE_CHECKOUT
         kept = await (_leave_checkout(work) if in_checkout else _remove_worktree(work))
     except (TrussError, OSError) as error:

@@ -7,7 +7,7 @@ from truss_agent.machine.git.runner import Git
 
 def card_ref(worktree_id: str, name: str) -> str:
     """In the project's repository. `carried` is the tip that it and the worktree last both had, and `shared` the same
-    for two hosts. `target`, `below` and `incoming` are what the other host last sent."""
+    for two hosts. `target`, `below` and `incoming` are what the other host last sent. `looked` was reviewed."""
     return f"refs/truss/cards/{worktree_id}/{name}"
 
 

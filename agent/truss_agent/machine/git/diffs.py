@@ -46,6 +46,8 @@ class Change:
     # Zeros for a file on disk that git has not read.
     old_blob: str = ""
     blob: str = ""
+    # As in FilePatch.
+    version: str = ""
 
     @property
     def versions(self) -> tuple[Version, Version]:
@@ -175,6 +177,7 @@ class _Section:
     def patch(self) -> FilePatch:
         assert self.change
         patch = FilePatch(change=self.change.message(), hunks="".join(self._lines), truncated=self._size > _HUNK_BYTES)
+        patch.version = self.change.version
         old, new = self.change.old_mode, self.change.mode
         if old != new:
             patch.old_mode, patch.new_mode = old.lstrip("0"), new.lstrip("0")

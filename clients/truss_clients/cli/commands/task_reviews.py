@@ -1,5 +1,6 @@
 """Reviewing and merging cards, and what they leave behind."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 import typer
@@ -9,6 +10,7 @@ from truss_api.limits import describe_size
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import task_worktree_pb2 as trees
+from truss_api.v1.common_pb2 import FilePatch
 from truss_clients.blame_lines import report_lines
 from truss_clients.card_lines import describe
 from truss_clients.change_lines import patch_header
@@ -21,6 +23,7 @@ from truss_clients.cli.options import (
     parse_place,
 )
 from truss_clients.cli.patches import Stat, print_patches
+from truss_clients.cli.reading import Everything, OnlyNew, show_diff
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.cli.work import tell_waiting
@@ -29,18 +32,31 @@ from truss_clients.literal import literal, literal_line
 from truss_clients.queries import get_task
 
 
-async def diff(client: Client, task_id: TaskId, stat: Stat = False, as_json: AsJson = False) -> None:
-    """Show what a card's last checked commit changes, and name what it leaves out.
+async def diff(
+    client: Client,
+    task_id: TaskId,
+    stat: Stat = False,
+    only_new: OnlyNew = False,
+    everything: Everything = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a card's last checked commit changes, say where to look, and name what it leaves out.
+
+    On a terminal it is abridged as `worktree diff` is.
 
     $ trussctl task diff 3fa2
     """
-    card = followed(client, await get_task(client, task_id))
-    patches = await card.diff()
-    if stat or as_json:
-        print_patches(patches, stat=stat, as_json=as_json)
-    else:
+
+    def printing(patches: Iterable[FilePatch]) -> None:
+        if stat or as_json:
+            print_patches(patches, stat=stat, as_json=as_json)
+            return
         for patch in patches:
             screen.print(literal("\n".join([*patch_header(patch), patch.hunks]).rstrip("\n")))
+
+    card = followed(client, await get_task(client, task_id))
+    reader = await card.reader()
+    await show_diff(reader, printing, only_new=only_new, everything=everything, stat=stat, as_json=as_json)
     tell_caveats(card.task)
 
 

@@ -38,6 +38,7 @@ from truss_clients.literal import literal
 from truss_clients.new_chat import repository_at
 from truss_clients.pull_lines import pull_fields, pull_line
 from truss_clients.queries import filter_for, folder_on_host, get_task, get_work
+from truss_clients.reading_lines import pointer_summary
 from truss_clients.stacks import stack_line
 
 Prompt = Annotated[str | None, typer.Option(metavar="TEXT", help="The goal. Default: the title.")]
@@ -238,6 +239,7 @@ async def show(
         fields |= {
             "passed": "; ".join(dict.fromkeys(each.command for each in review.evidence if each.passed)),
             "flaky": " ".join(map(history_line, review.flaky_checks)),
+            "look at": pointer_summary(review.comparison),
             "left out": "; ".join(map(left_out_line, checked.left_out)),
             "warning": review.host_problem or (review.comparison.tip != checked.commit and "Its branch has moved."),
             "conflicts": "not known: its host's git is older than 2.38"

@@ -1,5 +1,6 @@
 """Reviewing a worktree's changes, and giving them back to its agent."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -13,6 +14,7 @@ from truss_clients.cli.commands import task_reviews
 from truss_clients.cli.commands.worktree_threads import CommentId, all_comments, comment_named
 from truss_clients.cli.options import WorkId, parse_place
 from truss_clients.cli.patches import Stat, print_patches
+from truss_clients.cli.reading import Everything, OnlyNew, show_diff
 from truss_clients.cli.report import AsJson, Quiet, print_json, print_list
 from truss_clients.cli.screen import screen
 from truss_clients.cli.work import following, tell_caveats
@@ -23,17 +25,25 @@ from truss_clients.work_lines import comment_place, comment_state
 from truss_clients.worktrees import PROVED
 
 
-async def diff(client: Client, work_id: WorkId, stat: Stat = False, as_json: AsJson = False) -> None:
-    """Show what a worktree changes against its target, uncommitted work included.
+async def diff(
+    client: Client,
+    work_id: WorkId,
+    stat: Stat = False,
+    only_new: OnlyNew = False,
+    everything: Everything = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a worktree changes against its target, uncommitted work included, and say where to look.
+
+    On a terminal it folds lock files, generated files and those that you have read, and after a send-back it shows
+    what has changed since you looked. A pipe gets the whole diff.
 
     $ trussctl worktree diff 3fa2 --stat
     """
+    printing = partial(print_patches, stat=stat, as_json=as_json)
     async with following(client, work_id) as worktree:
-        patches = await worktree.diff()
-    if not (patches or as_json):
-        other = worktree.work.stack.below_branch or worktree.work.target
-        screen.note(literal_line(f"It changes nothing against {other}."))
-    print_patches(patches, stat=stat, as_json=as_json)
+        reader = worktree.reader()
+        await show_diff(reader, printing, only_new=only_new, everything=everything, stat=stat, as_json=as_json)
     if worktree.work.state in PROVED:
         tell_caveats(worktree.work)
 

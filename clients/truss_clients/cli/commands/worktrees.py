@@ -23,6 +23,7 @@ from truss_clients.literal import literal_line
 from truss_clients.opinion_lines import opinion_line
 from truss_clients.pull_lines import keep_green_line, pull_fields
 from truss_clients.queries import all_work, filter_for, get_work, hosts_by_id
+from truss_clients.reading_lines import pointer_summary
 from truss_clients.stacks import stack_line
 from truss_clients.trains import why_left_behind
 from truss_clients.work_lines import (
@@ -83,6 +84,7 @@ async def show(client: Client, work_id: WorkId, as_json: AsJson = False) -> None
         return
     host = (await hosts_by_id(client)).get(work.folder_host_id)
     checked, merge = work.verification, work.merge
+    review = await _review_if_ready(client, work)
     is_proved = work.state in PROVED
     merged_by = "outside Truss" if merge.elsewhere else f"by {merge.operator}"
     print_fields(
@@ -111,7 +113,8 @@ async def show(client: Client, work_id: WorkId, as_json: AsJson = False) -> None
             "keep green": keep_green_line(work.keep_green),
             "held by": work.state == pb.WORK_STATE_READY
             and (work.stack.refusal or (has_open_pull(work) and work.pull.refusal)),
-            "overlaps": work.state == pb.WORK_STATE_READY and await _overlaps(client, work),
+            "look at": pointer_summary(review.comparison),
+            "overlaps": "; ".join(f"{o.work.title} ({', '.join(o.paths[:_OVERLAP_PATHS])})" for o in review.overlaps),
             "warning": " ".join(work.status.warnings),
             "tried": work.tried and f"in the checkout; `trussctl worktree try {work.id[:8]} --undo` takes that out",
             "merged as": work.state == pb.WORK_STATE_MERGED and f"{merge.commit}, {merged_by}",
@@ -127,14 +130,15 @@ def _train_line(work: pb.Work) -> str:
     return ", ".join(each[:8] for each in work.merge.train.worktree_ids) if work.state in PROVED else ""
 
 
-async def _overlaps(client: Client, work: pb.Work) -> str:
+async def _review_if_ready(client: Client, work: pb.Work) -> rpc.GetWorkReviewResponse:
+    """Otherwise an empty one."""
     try:
-        review = await client.call(client.work.GetWorkReview, rpc.GetWorkReviewRequest(worktree_id=work.id))
+        if work.state == pb.WORK_STATE_READY:
+            return await client.call(client.work.GetWorkReview, rpc.GetWorkReviewRequest(worktree_id=work.id))
     except TrussError as error:
         if error.reason != Reason.FORBIDDEN:  # as it is for a viewer
             raise
-        return ""
-    return "; ".join(f"{each.work.title} ({', '.join(each.paths[:_OVERLAP_PATHS])})" for each in review.overlaps)
+    return rpc.GetWorkReviewResponse()
 
 
 async def add(

@@ -7,9 +7,14 @@ from truss_api.errors import Reason, TrussError
 from truss_api.v1.pull_pb2 import PULL_STATE_OPEN
 from truss_api.v1.task_pb2 import MergeMethod, Task
 from truss_api.v1.work_pb2 import Work
+from truss_clients.queries import get_work
+from truss_clients.reading import Reader
+from truss_clients.reading_lines import pointer_lines
 from truss_clients.tui.dialogs import Confirm
 from truss_clients.tui.parts import Part
 from truss_clients.tui.review.parts import proof_words
+
+_MOST_POINTERS = 4
 
 
 def methods_for(shown: Task | Work) -> list[MergeMethod.ValueType]:
@@ -35,7 +40,10 @@ async def ask_to_merge(view: Part, shown: Task | Work, method: MergeMethod.Value
     method = method or usual_method(shown)
     where = f"{pull.base_branch} through {pull.label}" if is_open else shown.target
     question = f"{word(MergeMethod, method).capitalize()} {checked.commit[:8]} into {where}"
-    detail = proof_words(checked, pull)
+    work = await get_work(view.client, shown.id)
+    work.verification.CopyFrom(checked)
+    pointers = pointer_lines(await Reader(view.client, work, checked=True).guide(), _MOST_POINTERS)
+    detail = "\n".join([*(text for text, _ in pointers), proof_words(checked, pull)])
     if refusal:
         question += " when it is green"
         detail = f"Not now: {refusal} The merge waits, and lapses if the commit changes.\n{detail}"

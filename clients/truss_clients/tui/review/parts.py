@@ -1,45 +1,18 @@
 """What a card's review and a worktree's have in common."""
 
 from collections.abc import Iterable, Iterator
-from typing import ClassVar
-
-from textual.binding import Binding, BindingType
 
 from truss_api.errors import Reason, TrussError
-from truss_api.v1.common_pb2 import FilePatch
 from truss_api.v1.pull_pb2 import PULL_STATE_OPEN, PullRequest
 from truss_api.v1.task_pb2 import EVIDENCE_KIND_FORGE_JOB, EVIDENCE_KIND_TARGET_CHECK, Evidence, Verification
 from truss_clients.blame_lines import report_lines, run_words
 from truss_clients.card_lines import caveat_lines, left_out_line
-from truss_clients.change_lines import change_line
 from truss_clients.lines import Line
 from truss_clients.literal import exact, literal, literal_line
 from truss_clients.tui.dialogs import Pick
-from truss_clients.tui.drawing import patch_lines
-from truss_clients.tui.parts import Pager
 
 _OUTPUT_LINES = {True: 3, False: 40}
 _MOST_CAVEATS = 6
-
-
-class DiffPager(Pager):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("n", "next_file", "Next file")]
-
-    def action_next_file(self) -> None:
-        later = range(self.scroll_offset.y + 1, len(self.lines))
-        self.scroll_to(y=next((i for i in later if self.lines[i][1] == "strong"), 0), animate=False)
-
-
-def diff_lines(patches: Iterable[FilePatch]) -> list[Line]:
-    shown: list[Line] = []
-    for patch in patches:
-        shown += [(change_line(patch.change), "strong"), *patch_lines(exact(patch.hunks))]
-        shown.append(("… the rest is too large to show" if patch.truncated else "", "warning"))
-    return shown
-
-
-def no_diff(error: TrussError) -> list[Line]:
-    return [(literal_line(f"The diff cannot be shown: {error.message}"), "bad")]
 
 
 def own_evidence(evidence: Iterable[Evidence]) -> list[Evidence]:

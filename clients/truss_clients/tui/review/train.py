@@ -15,14 +15,26 @@ from truss_api.v1.work_pb2 import Work
 from truss_clients.card_lines import size_line
 from truss_clients.lines import Line
 from truss_clients.literal import literal, literal_line
-from truss_clients.queries import checked_patches, get_work
+from truss_clients.queries import get_work
+from truss_clients.reading import Reader
+from truss_clients.reading_lines import pointer_lines
 from truss_clients.trains import Train, name_of, proves_nothing, why_left_behind, word_for
 from truss_clients.tui.dialogs import Confirm
 from truss_clients.tui.drawing import lines
+from truss_clients.tui.parts import Pager
+from truss_clients.tui.review.diff_pager import file_lines
 from truss_clients.tui.review.merging import usual_method
-from truss_clients.tui.review.parts import DiffPager, diff_lines, proof_words
+from truss_clients.tui.review.parts import proof_words
 from truss_clients.tui.view import View
 from truss_clients.work_lines import standing
+
+
+class _HeadedPager(Pager):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("n", "next_heading", "Next file")]
+
+    def action_next_heading(self) -> None:
+        later = range(self.scroll_offset.y + 1, len(self.lines))
+        self.scroll_to(y=next((i for i in later if self.lines[i][1] == "strong"), 0), animate=False)
 
 
 class TrainReview(View):
@@ -31,7 +43,7 @@ class TrainReview(View):
 
     def __init__(self, work_ids: Sequence[str]) -> None:
         super().__init__()
-        self.pager = DiffPager()
+        self.pager = _HeadedPager()
         self._heading = Static(classes="summary")
         self._work_ids = work_ids
         # Those on screen, so that only commits that were shown are ever merged.
@@ -51,7 +63,9 @@ class TrainReview(View):
         elif _checked(worktrees) != _checked(self._shown):
             shown: list[Line] = []
             for work in worktrees:
-                shown += [*_facts(work), *diff_lines(await checked_patches(self.client, work))]
+                reader = Reader(self.client, work, checked=True)
+                shown += [*_facts(work), *pointer_lines(await reader.guide())]
+                shown += [line for patch in (await reader.diff()).patches for line in file_lines(patch)]
             self._heading.update(lines([(f"{len(worktrees)} to merge together", "strong")]))
             self.pager.show(shown)
             self._shown = worktrees

@@ -23,17 +23,15 @@ from truss_clients.blame_lines import history_line
 from truss_clients.card_lines import caveat_lines, size_line
 from truss_clients.lines import Line
 from truss_clients.literal import literal, literal_line
-from truss_clients.queries import checked_patches, get_work
+from truss_clients.queries import get_work
 from truss_clients.stacks import require_unstacked, stack_line, synced_words
 from truss_clients.tui.dialogs import Confirm, Form, Pick, ask_text
 from truss_clients.tui.drawing import lines
 from truss_clients.tui.review import opinions, pull_deeds, stack_deeds
+from truss_clients.tui.review.diff_pager import DiffPager
 from truss_clients.tui.review.merging import ask_to_merge, methods_for
 from truss_clients.tui.review.parts import (
-    DiffPager,
-    diff_lines,
     evidence_lines,
-    no_diff,
     own_evidence,
     pick_left_out,
 )
@@ -65,13 +63,12 @@ class WorkReview(View):
     def __init__(self, work_id: str) -> None:
         """`work_id` may be a chat's, which is then the one that it is sent back to."""
         super().__init__()
-        self.pager = DiffPager()
+        self.pager = DiffPager(self)
         self._heading = Static(classes="summary")
         self._work_id = work_id
         # The one on screen, so that only a commit that was shown is ever merged.
         self._work: Work | None = None
         self._comments: Sequence[Comment] = ()
-        self._has_diff = False
         self._drawing = asyncio.Lock()
 
     def compose(self) -> ComposeResult:
@@ -84,19 +81,12 @@ class WorkReview(View):
             work = await get_work(client, self._work_id)
             listing = ListCommentsRequest(worktree_id=work.id)
             comments = await client.rows(client.comments.ListComments, listing, lambda page: page.comments)
-            if self._has_diff and (work, comments) == (self._work, self._comments):
+            if self.pager.has_diff and (work, comments) == (self._work, self._comments):
                 return
             review = await client.call(client.work.GetWorkReview, rpc.GetWorkReviewRequest(worktree_id=work.id))
             work = review.work
-            try:
-                patches = await (
-                    checked_patches(client, work) if work.state in PROVED else Worktree(client, work).diff()
-                )
-                diff, self._has_diff = diff_lines(patches), True
-            except TrussError as error:
-                diff, self._has_diff = no_diff(error), False
+            await self.pager.review(work, list(_facts(review, comments)), checked=work.state in PROVED)
             self._heading.update(lines(_heading(work)))
-            self.pager.show([*_facts(review, comments), ("", "plain"), *diff])
             self._work = work
             self._comments = comments
 
@@ -248,7 +238,7 @@ class WorkReview(View):
         return await self._shown_ready(work)
 
     def _require_diff(self, work: Work) -> Work:
-        if not self._has_diff:
+        if not self.pager.has_diff:
             raise TrussError(Reason.MOVE_REFUSED, "Its diff could not be shown, so it cannot be merged or pushed yet.")
         return work
 

@@ -6,7 +6,6 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from truss_api.errors import TrussError
 from truss_api.v1 import task_pb2 as pb
 from truss_api.v1 import task_service_pb2 as rpc
 from truss_api.v1 import watch_pb2
@@ -17,15 +16,13 @@ from truss_clients.card_lines import caveat_lines, size_line, standing, state_of
 from truss_clients.lines import Line
 from truss_clients.literal import literal, literal_line
 from truss_clients.opinion_lines import comparison_lines
-from truss_clients.queries import checked_patches, conflicts_of, get_task
+from truss_clients.queries import conflicts_of, get_task, get_work
 from truss_clients.stacks import stack_line
 from truss_clients.tui.review import opinions
+from truss_clients.tui.review.diff_pager import DiffPager
 from truss_clients.tui.review.merging import ask_to_merge
 from truss_clients.tui.review.parts import (
-    DiffPager,
-    diff_lines,
     evidence_lines,
-    no_diff,
     pick_left_out,
 )
 from truss_clients.tui.review.pull_lines import pull_lines
@@ -35,7 +32,7 @@ from truss_clients.tui.views.card_keys import CardKeys, require
 
 
 class Review(CardKeys):
-    TOPICS = (watch_pb2.TOPIC_TASKS,)
+    TOPICS = (watch_pb2.TOPIC_TASKS, watch_pb2.TOPIC_WORK)
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("m", "merge", "Merge"),
         Binding("i", "include", "Include…"),
@@ -45,11 +42,11 @@ class Review(CardKeys):
 
     def __init__(self, task_id: str) -> None:
         super().__init__()
-        self.pager = DiffPager()
+        self.pager = DiffPager(self)
         self._task_id = task_id
         # The one on screen, so that only a commit that was shown is ever merged.
         self._card: Task | None = None
-        self._diff: tuple[str, list[Line]] = "", []
+        self._revisions = 0, 0
 
     @property
     def card(self) -> Task | None:
@@ -61,17 +58,11 @@ class Review(CardKeys):
     async def load(self) -> None:
         client = self.client
         found = await client.call(client.tasks.GetTask, rpc.GetTaskRequest(task_id=self._task_id))
-        if self._card and found.task.revision == self._card.revision:
+        work = await get_work(client, found.task.id) if found.task.verification.commit else None
+        revisions = found.task.revision, work.revision if work else 0
+        if revisions == self._revisions:
             return
         review = await client.call(client.tasks.GetReview, rpc.GetReviewRequest(task_id=self._task_id))
-        commit = review.task.verification.commit
-        # A rewritten target gives the same commit another diff.
-        shown = f"{review.task.verification.base}..{commit}"
-        if shown != self._diff[0]:
-            try:
-                self._diff = shown, diff_lines(await checked_patches(client, review.task))
-            except TrussError as error:
-                self._diff = "", no_diff(error)
         brief: list[Line] = [(line, "plain") for line in literal(found.handoff).splitlines()[1:]]
         raced = rpc.ListTasksRequest(filter=rpc.TaskFilter(race_id=review.task.race_id or review.task.id))
         attempts = await client.rows(client.tasks.ListTasks, raced, lambda page: page.tasks)
@@ -80,8 +71,16 @@ class Review(CardKeys):
         if attempts:
             race = await get_task(client, attempts[0].race_id)
             compared += list(comparison_lines(race.race.comparison)) or [("`C` has an agent compare them.", "dim")]
-        self.pager.show([*_facts(review), *compared, ("", "plain"), *(self._diff[1] if commit else brief)])
+        facts = [*_facts(review), *compared]
+        if not work and review.task.verification.commit:  # it was checked just now
+            work = await get_work(client, review.task.id)
+        if work:
+            work.verification.CopyFrom(review.task.verification)  # which is what a merge would name
+            await self.pager.review(work, facts, checked=True)
+        else:
+            self.pager.show_alone([*facts, ("", "plain"), *brief])
         self._card = review.task
+        self._revisions = revisions
 
     def action_worktree(self) -> None:
         self.app.push_screen(Page(WorkReview(self._task_id)))

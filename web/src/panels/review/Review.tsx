@@ -1,6 +1,7 @@
 import { type Task, TaskAction, TaskState } from "@proto/task_pb";
 import { type Work, WorkState } from "@proto/work_pb";
 import { GitMerge, GitPullRequestArrow, TriangleAlert } from "lucide-react";
+import { useState } from "react";
 import { cardCommands } from "@/board/actions";
 import { useCard } from "@/board/api";
 import { Tags } from "@/board/CardFace";
@@ -11,6 +12,7 @@ import { Note } from "@/projects/states";
 import { ForgeLink } from "@/pulls/ForgeLink";
 import { PanelLink } from "@/shell/PanelLink";
 import { Empty, ErrorText, Loading } from "@/ui/Status";
+import { FlakyChecks, Verdict } from "@/work/Blame";
 import { Caveats } from "@/work/Caveats";
 import { EvidenceList, ranHere } from "@/work/EvidenceList";
 import { Notes } from "@/work/Notes";
@@ -67,6 +69,7 @@ function Merged({ title, target, merge, reason, pull }: Pick<Work, "title" | "ta
 function UnderReview({ work, task }: { work: Work; task?: Task }) {
   const { value: review, error } = useReview(work);
   const race = useCard(task?.raceId).value?.task?.race;
+  const [lead, setLead] = useState<HTMLElement | null>(null);
   const chat = work.sessionIds[0];
   const title = task ? cardTitle(task) : work.title || work.branch;
   const link = task ? { name: "card", params: { task: task.id } } : chat && { name: "chat", params: { session: chat } };
@@ -97,8 +100,11 @@ function UnderReview({ work, task }: { work: Work; task?: Task }) {
           <Strip work={work} />
           {task?.note && <p className="verbatim">{task.note}</p>}
           <ErrorText>{error}</ErrorText>
+          <div ref={setLead} className="diff-lead" />
           <PullSection work={work} />
-          {current && evidence.length > 0 && <EvidenceList evidence={evidence} />}
+          {work.failure && <Verdict work={work} />}
+          {current && evidence.length > 0 && <EvidenceList evidence={evidence} work={work} />}
+          {current && review && <FlakyChecks checks={review.flakyChecks} />}
           {current && <Caveats work={work} />}
         </header>
         <Notes work={work} caveatsShown />
@@ -106,7 +112,7 @@ function UnderReview({ work, task }: { work: Work; task?: Task }) {
         {work.state === WorkState.READY && work.verification?.checks.length === 0 && !work.pull?.jobs.length && (
           <Note icon={TriangleAlert}>It has no checks, so nothing is proved.</Note>
         )}
-        <WorkDiff work={work} />
+        <WorkDiff work={work} lead={lead} />
       </div>
       <WorkComments work={work} />
     </div>

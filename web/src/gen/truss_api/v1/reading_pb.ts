@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/reading.proto.
  */
 export const file_truss_api_v1_reading: GenFile = /*@__PURE__*/
-  fileDesc("Chp0cnVzc19hcGkvdjEvcmVhZGluZy5wcm90bxIMdHJ1c3NfYXBpLnYxIrYCCgdQb2ludGVyEigKBGtpbmQYASABKA4yGi50cnVzc19hcGkudjEuUG9pbnRlci5LaW5kEgwKBHBhdGgYAiABKAkSDAoEbGluZRgDIAEoDRIQCghvbGRfc2lkZRgEIAEoCBIMCgR0ZXh0GAUgASgJIsQBCgRLaW5kEhQKEEtJTkRfVU5TUEVDSUZJRUQQABIVChFLSU5EX1RFU1RfREVMRVRFRBABEhUKEUtJTkRfVEVTVF9TS0lQUEVEEAISGgoWS0lORF9BU1NFUlRJT05fUkVNT1ZFRBADEgsKB0tJTkRfQ0kQBBIRCg1LSU5EX1NFVFRJTkdTEAUSEwoPS0lORF9DSEVDS0VEX0JZEAYSEwoPS0lORF9ERVBFTkRFTkNZEAcSEgoOS0lORF9NSUdSQVRJT04QCCJfCgdSZWFkaW5nEhEKCWxvb2tlZF9hdBgBIAEoCRItCglsb29rX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhIKCm1hcmtfY291bnQYAyABKA0qRAoERm9sZBIUChBGT0xEX1VOU1BFQ0lGSUVEEAASEgoORk9MRF9MT0NLX0ZJTEUQARISCg5GT0xEX0dFTkVSQVRFRBACYgZwcm90bzM", [file_google_protobuf_timestamp]);
+  fileDesc("Chp0cnVzc19hcGkvdjEvcmVhZGluZy5wcm90bxIMdHJ1c3NfYXBpLnYxIs0CCgdQb2ludGVyEigKBGtpbmQYASABKA4yGi50cnVzc19hcGkudjEuUG9pbnRlci5LaW5kEgwKBHBhdGgYAiABKAkSDAoEbGluZRgDIAEoDRIQCghvbGRfc2lkZRgEIAEoCBIMCgR0ZXh0GAUgASgJItsBCgRLaW5kEhQKEEtJTkRfVU5TUEVDSUZJRUQQABIVChFLSU5EX1RFU1RfREVMRVRFRBABEhUKEUtJTkRfVEVTVF9TS0lQUEVEEAISGgoWS0lORF9BU1NFUlRJT05fUkVNT1ZFRBADEgsKB0tJTkRfQ0kQBBIRCg1LSU5EX1NFVFRJTkdTEAUSEwoPS0lORF9DSEVDS0VEX0JZEAYSEwoPS0lORF9ERVBFTkRFTkNZEAcSEgoOS0lORF9NSUdSQVRJT04QCBIVChFLSU5EX05PVF9FWEFNSU5FRBAJIjYKBExvb2sSDAoEYmFzZRgBIAEoCRIPCgdjb250ZW50GAIgASgJEg8KB2hvc3RfaWQYAyABKAkibgoHUmVhZGluZxIgCgRsb29rGAEgASgLMhIudHJ1c3NfYXBpLnYxLkxvb2sSLQoJbG9va190aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgptYXJrX2NvdW50GAMgASgNKkQKBEZvbGQSFAoQRk9MRF9VTlNQRUNJRklFRBAAEhIKDkZPTERfTE9DS19GSUxFEAESEgoORk9MRF9HRU5FUkFURUQQAmIGcHJvdG8z", [file_google_protobuf_timestamp]);
 
 /**
  * Something in a diff that a reviewer should look at first. Plain rules find it, with no model.
@@ -26,6 +26,8 @@ export type Pointer = Message<"truss_api.v1.Pointer"> & {
   kind: Pointer_Kind;
 
   /**
+   * Empty if it is about no one file.
+   *
    * @generated from field: string path = 2;
    */
   path: string;
@@ -111,6 +113,13 @@ export enum Pointer_Kind {
    * @generated from enum value: KIND_MIGRATION = 8;
    */
   MIGRATION = 8,
+
+  /**
+   * The rules could not read it, so it may hide any of the above.
+   *
+   * @generated from enum value: KIND_NOT_EXAMINED = 9;
+   */
+  NOT_EXAMINED = 9,
 }
 
 /**
@@ -120,17 +129,52 @@ export const Pointer_KindSchema: GenEnum<Pointer_Kind> = /*@__PURE__*/
   enumDesc(file_truss_api_v1_reading, 0, 0);
 
 /**
+ * One state of a worktree's whole diff.
+ *
+ * @generated from message truss_api.v1.Look
+ */
+export type Look = Message<"truss_api.v1.Look"> & {
+  /**
+   * Where the work had left its target.
+   *
+   * @generated from field: string base = 1;
+   */
+  base: string;
+
+  /**
+   * The commit, or the tree of a folder that had uncommitted work.
+   *
+   * @generated from field: string content = 2;
+   */
+  content: string;
+
+  /**
+   * The host that showed it.
+   *
+   * @generated from field: string host_id = 3;
+   */
+  hostId: string;
+};
+
+/**
+ * Describes the message truss_api.v1.Look.
+ * Use `create(LookSchema)` to create a new message.
+ */
+export const LookSchema: GenMessage<Look> = /*@__PURE__*/
+  messageDesc(file_truss_api_v1_reading, 1);
+
+/**
  * How far the operator has read a worktree, on any device.
  *
  * @generated from message truss_api.v1.Reading
  */
 export type Reading = Message<"truss_api.v1.Reading"> & {
   /**
-   * The commit that they had looked at when they last sent it back. Empty if there is none.
+   * What they had last been shown when they last sent it back. Absent if there is none.
    *
-   * @generated from field: string looked_at = 1;
+   * @generated from field: truss_api.v1.Look look = 1;
    */
-  lookedAt: string;
+  look?: Look | undefined;
 
   /**
    * @generated from field: google.protobuf.Timestamp look_time = 2;
@@ -150,7 +194,7 @@ export type Reading = Message<"truss_api.v1.Reading"> & {
  * Use `create(ReadingSchema)` to create a new message.
  */
 export const ReadingSchema: GenMessage<Reading> = /*@__PURE__*/
-  messageDesc(file_truss_api_v1_reading, 1);
+  messageDesc(file_truss_api_v1_reading, 2);
 
 /**
  * Why a file's diff is folded away.

@@ -6,7 +6,7 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { FileChange, FilePatch } from "./common_pb";
 import { file_truss_api_v1_common } from "./common_pb";
-import type { Fold, Pointer } from "./reading_pb";
+import type { Fold, Look, Pointer } from "./reading_pb";
 import { file_truss_api_v1_reading } from "./reading_pb";
 import type { SandboxWish } from "./sandbox_pb";
 import { file_truss_api_v1_sandbox } from "./sandbox_pb";
@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file truss_api/v1/task_worktree.proto.
  */
 export const file_truss_api_v1_task_worktree: GenFile = /*@__PURE__*/
-  fileDesc("CiB0cnVzc19hcGkvdjEvdGFza193b3JrdHJlZS5wcm90bxIMdHJ1c3NfYXBpLnYxIkcKFEdldFJlcG9zaXRvcnlSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDgoGZm9sZGVyGAIgASgJEg4KBnRhcmdldBgDIAEoCSL4AQoVR2V0UmVwb3NpdG9yeVJlc3BvbnNlEgwKBHJvb3QYASABKAkSDgoGdGFyZ2V0GAIgASgJEg4KBmNoZWNrcxgDIAMoCRIPCgdwcm9ibGVtGAQgASgJEg4KBm9yaWdpbhgFIAEoCRIRCglzdWJmb2xkZXIYBiABKAkSFAoMaGFzX3NldHRpbmdzGAcgASgIEg8KB2hhcm5lc3MYCCABKAkSEwoLd29ya3RyZWVfaWQYCSABKAkSFQoNbWlzY29uZmlndXJlZBgKIAEoCBIqCgdzYW5kYm94GAsgASgLMhkudHJ1c3NfYXBpLnYxLlNhbmRib3hXaXNoIoMBChJJbml0UHJvamVjdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEg4KBmZvbGRlchgDIAEoCRINCgV3cml0ZRgEIAEoCBIpCgVmaWxlcxgFIAMoCzIaLnRydXNzX2FwaS52MS5Qcm9wb3NlZEZpbGUiOgoMUHJvcG9zZWRGaWxlEgwKBG5hbWUYASABKAkSDAoEdGV4dBgCIAEoCRIOCgZleGlzdHMYAyABKAgiTgoTSW5pdFByb2plY3RSZXNwb25zZRIMCgRyb290GAEgASgJEikKBWZpbGVzGAIgAygLMhoudHJ1c3NfYXBpLnYxLlByb3Bvc2VkRmlsZSKIAQoUQ29tcGFyZUJyYW5jaFJlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIMCgRyb290GAIgASgJEg4KBmJyYW5jaBgDIAEoCRIOCgZ0YXJnZXQYBCABKAkSDgoGY29tbWl0GAUgASgJEgwKBGJhc2UYBiABKAkSEwoLd29ya3RyZWVfaWQYByABKAki7wIKFUNvbXBhcmVCcmFuY2hSZXNwb25zZRILCgN0aXAYASABKAkSDAoEYmFzZRgCIAEoCRIOCgZiZWhpbmQYAyABKA0SJwoFZmlsZXMYBCADKAsyGC50cnVzc19hcGkudjEuRmlsZUNoYW5nZRISCgpmaWxlX2NvdW50GAUgASgNEhEKCWNvbmZsaWN0cxgGIAMoCRIZChFjb25mbGljdHNfdW5rbm93bhgHIAEoCBIWCg51bmNvbW1pdHRlZF9pbhgIIAEoCRInCghwb2ludGVycxgJIAMoCzIVLnRydXNzX2FwaS52MS5Qb2ludGVyEj0KBWZvbGRzGAogAygLMi4udHJ1c3NfYXBpLnYxLkNvbXBhcmVCcmFuY2hSZXNwb25zZS5Gb2xkc0VudHJ5GkAKCkZvbGRzRW50cnkSCwoDa2V5GAEgASgJEiEKBXZhbHVlGAIgASgOMhIudHJ1c3NfYXBpLnYxLkZvbGQ6AjgBIrYBChVSZWFkQnJhbmNoRGlmZlJlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIMCgRyb290GAIgASgJEgwKBGJhc2UYAyABKAkSDgoGY29tbWl0GAQgASgJEg0KBXBhdGhzGAUgAygJEhoKDWNvbnRleHRfbGluZXMYBiABKA1IAIgBARITCgt3b3JrdHJlZV9pZBgHIAEoCRIOCgZpbWFnZXMYCCABKAhCEAoOX2NvbnRleHRfbGluZXMiQAoWUmVhZEJyYW5jaERpZmZSZXNwb25zZRImCgVwYXRjaBgBIAEoCzIXLnRydXNzX2FwaS52MS5GaWxlUGF0Y2giZAoIV29ya3RyZWUSDwoHdGFza19pZBgBIAEoCRIMCgRwYXRoGAIgASgJEgwKBHJvb3QYAyABKAkSDgoGYnJhbmNoGAQgASgJEgwKBHNpemUYBSABKAQSDQoFa2VlcHMYBiABKAkiTgoUTGlzdFdvcmt0cmVlc1JlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIRCglwYWdlX3NpemUYAiABKA0SEgoKcGFnZV90b2tlbhgDIAEoCSJbChVMaXN0V29ya3RyZWVzUmVzcG9uc2USKQoJd29ya3RyZWVzGAEgAygLMhYudHJ1c3NfYXBpLnYxLldvcmt0cmVlEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSJcChVSZW1vdmVXb3JrdHJlZVJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEg8KB3Rhc2tfaWQYAyABKAkSDQoFdHJhc2gYBCABKAgiGAoWUmVtb3ZlV29ya3RyZWVSZXNwb25zZTKvBAoPV29ya3RyZWVTZXJ2aWNlElgKDUdldFJlcG9zaXRvcnkSIi50cnVzc19hcGkudjEuR2V0UmVwb3NpdG9yeVJlcXVlc3QaIy50cnVzc19hcGkudjEuR2V0UmVwb3NpdG9yeVJlc3BvbnNlElIKC0luaXRQcm9qZWN0EiAudHJ1c3NfYXBpLnYxLkluaXRQcm9qZWN0UmVxdWVzdBohLnRydXNzX2FwaS52MS5Jbml0UHJvamVjdFJlc3BvbnNlElgKDUNvbXBhcmVCcmFuY2gSIi50cnVzc19hcGkudjEuQ29tcGFyZUJyYW5jaFJlcXVlc3QaIy50cnVzc19hcGkudjEuQ29tcGFyZUJyYW5jaFJlc3BvbnNlEl0KDlJlYWRCcmFuY2hEaWZmEiMudHJ1c3NfYXBpLnYxLlJlYWRCcmFuY2hEaWZmUmVxdWVzdBokLnRydXNzX2FwaS52MS5SZWFkQnJhbmNoRGlmZlJlc3BvbnNlMAESWAoNTGlzdFdvcmt0cmVlcxIiLnRydXNzX2FwaS52MS5MaXN0V29ya3RyZWVzUmVxdWVzdBojLnRydXNzX2FwaS52MS5MaXN0V29ya3RyZWVzUmVzcG9uc2USWwoOUmVtb3ZlV29ya3RyZWUSIy50cnVzc19hcGkudjEuUmVtb3ZlV29ya3RyZWVSZXF1ZXN0GiQudHJ1c3NfYXBpLnYxLlJlbW92ZVdvcmt0cmVlUmVzcG9uc2ViBnByb3RvMw", [file_truss_api_v1_common, file_truss_api_v1_reading, file_truss_api_v1_sandbox]);
+  fileDesc("CiB0cnVzc19hcGkvdjEvdGFza193b3JrdHJlZS5wcm90bxIMdHJ1c3NfYXBpLnYxIkcKFEdldFJlcG9zaXRvcnlSZXF1ZXN0Eg8KB2hvc3RfaWQYASABKAkSDgoGZm9sZGVyGAIgASgJEg4KBnRhcmdldBgDIAEoCSL4AQoVR2V0UmVwb3NpdG9yeVJlc3BvbnNlEgwKBHJvb3QYASABKAkSDgoGdGFyZ2V0GAIgASgJEg4KBmNoZWNrcxgDIAMoCRIPCgdwcm9ibGVtGAQgASgJEg4KBm9yaWdpbhgFIAEoCRIRCglzdWJmb2xkZXIYBiABKAkSFAoMaGFzX3NldHRpbmdzGAcgASgIEg8KB2hhcm5lc3MYCCABKAkSEwoLd29ya3RyZWVfaWQYCSABKAkSFQoNbWlzY29uZmlndXJlZBgKIAEoCBIqCgdzYW5kYm94GAsgASgLMhkudHJ1c3NfYXBpLnYxLlNhbmRib3hXaXNoIoMBChJJbml0UHJvamVjdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgdob3N0X2lkGAIgASgJEg4KBmZvbGRlchgDIAEoCRINCgV3cml0ZRgEIAEoCBIpCgVmaWxlcxgFIAMoCzIaLnRydXNzX2FwaS52MS5Qcm9wb3NlZEZpbGUiOgoMUHJvcG9zZWRGaWxlEgwKBG5hbWUYASABKAkSDAoEdGV4dBgCIAEoCRIOCgZleGlzdHMYAyABKAgiTgoTSW5pdFByb2plY3RSZXNwb25zZRIMCgRyb290GAEgASgJEikKBWZpbGVzGAIgAygLMhoudHJ1c3NfYXBpLnYxLlByb3Bvc2VkRmlsZSK8AQoUQ29tcGFyZUJyYW5jaFJlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIMCgRyb290GAIgASgJEg4KBmJyYW5jaBgDIAEoCRIOCgZ0YXJnZXQYBCABKAkSDgoGY29tbWl0GAUgASgJEgwKBGJhc2UYBiABKAkSEwoLd29ya3RyZWVfaWQYByABKAkSDwoHZXhhbWluZRgIIAEoCBIOCgZjaGVja3MYCSADKAkSEQoJc3ViZm9sZGVyGAogASgJIoYDChVDb21wYXJlQnJhbmNoUmVzcG9uc2USCwoDdGlwGAEgASgJEgwKBGJhc2UYAiABKAkSDgoGYmVoaW5kGAMgASgNEicKBWZpbGVzGAQgAygLMhgudHJ1c3NfYXBpLnYxLkZpbGVDaGFuZ2USEgoKZmlsZV9jb3VudBgFIAEoDRIRCgljb25mbGljdHMYBiADKAkSGQoRY29uZmxpY3RzX3Vua25vd24YByABKAgSFgoOdW5jb21taXR0ZWRfaW4YCCABKAkSJwoIcG9pbnRlcnMYCSADKAsyFS50cnVzc19hcGkudjEuUG9pbnRlchI9CgVmb2xkcxgKIAMoCzIuLnRydXNzX2FwaS52MS5Db21wYXJlQnJhbmNoUmVzcG9uc2UuRm9sZHNFbnRyeRIVCg1wb2ludGVyX2NvdW50GAsgASgNGkAKCkZvbGRzRW50cnkSCwoDa2V5GAEgASgJEiEKBXZhbHVlGAIgASgOMhIudHJ1c3NfYXBpLnYxLkZvbGQ6AjgBItkBChVSZWFkQnJhbmNoRGlmZlJlcXVlc3QSDwoHaG9zdF9pZBgBIAEoCRIMCgRyb290GAIgASgJEgwKBGJhc2UYAyABKAkSDgoGY29tbWl0GAQgASgJEg0KBXBhdGhzGAUgAygJEhoKDWNvbnRleHRfbGluZXMYBiABKA1IAIgBARITCgt3b3JrdHJlZV9pZBgHIAEoCRIOCgZpbWFnZXMYCCABKAgSIQoFc2luY2UYCSABKAsyEi50cnVzc19hcGkudjEuTG9va0IQCg5fY29udGV4dF9saW5lcyJzChZSZWFkQnJhbmNoRGlmZlJlc3BvbnNlEiYKBXBhdGNoGAEgASgLMhcudHJ1c3NfYXBpLnYxLkZpbGVQYXRjaBIgCgRsb29rGAIgASgLMhIudHJ1c3NfYXBpLnYxLkxvb2sSDwoHcGFydGlhbBgDIAEoCCJkCghXb3JrdHJlZRIPCgd0YXNrX2lkGAEgASgJEgwKBHBhdGgYAiABKAkSDAoEcm9vdBgDIAEoCRIOCgZicmFuY2gYBCABKAkSDAoEc2l6ZRgFIAEoBBINCgVrZWVwcxgGIAEoCSJOChRMaXN0V29ya3RyZWVzUmVxdWVzdBIPCgdob3N0X2lkGAEgASgJEhEKCXBhZ2Vfc2l6ZRgCIAEoDRISCgpwYWdlX3Rva2VuGAMgASgJIlsKFUxpc3RXb3JrdHJlZXNSZXNwb25zZRIpCgl3b3JrdHJlZXMYASADKAsyFi50cnVzc19hcGkudjEuV29ya3RyZWUSFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIlwKFVJlbW92ZVdvcmt0cmVlUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg8KB2hvc3RfaWQYAiABKAkSDwoHdGFza19pZBgDIAEoCRINCgV0cmFzaBgEIAEoCCIYChZSZW1vdmVXb3JrdHJlZVJlc3BvbnNlMq8ECg9Xb3JrdHJlZVNlcnZpY2USWAoNR2V0UmVwb3NpdG9yeRIiLnRydXNzX2FwaS52MS5HZXRSZXBvc2l0b3J5UmVxdWVzdBojLnRydXNzX2FwaS52MS5HZXRSZXBvc2l0b3J5UmVzcG9uc2USUgoLSW5pdFByb2plY3QSIC50cnVzc19hcGkudjEuSW5pdFByb2plY3RSZXF1ZXN0GiEudHJ1c3NfYXBpLnYxLkluaXRQcm9qZWN0UmVzcG9uc2USWAoNQ29tcGFyZUJyYW5jaBIiLnRydXNzX2FwaS52MS5Db21wYXJlQnJhbmNoUmVxdWVzdBojLnRydXNzX2FwaS52MS5Db21wYXJlQnJhbmNoUmVzcG9uc2USXQoOUmVhZEJyYW5jaERpZmYSIy50cnVzc19hcGkudjEuUmVhZEJyYW5jaERpZmZSZXF1ZXN0GiQudHJ1c3NfYXBpLnYxLlJlYWRCcmFuY2hEaWZmUmVzcG9uc2UwARJYCg1MaXN0V29ya3RyZWVzEiIudHJ1c3NfYXBpLnYxLkxpc3RXb3JrdHJlZXNSZXF1ZXN0GiMudHJ1c3NfYXBpLnYxLkxpc3RXb3JrdHJlZXNSZXNwb25zZRJbCg5SZW1vdmVXb3JrdHJlZRIjLnRydXNzX2FwaS52MS5SZW1vdmVXb3JrdHJlZVJlcXVlc3QaJC50cnVzc19hcGkudjEuUmVtb3ZlV29ya3RyZWVSZXNwb25zZWIGcHJvdG8z", [file_truss_api_v1_common, file_truss_api_v1_reading, file_truss_api_v1_sandbox]);
 
 /**
  * @generated from message truss_api.v1.GetRepositoryRequest
@@ -276,6 +276,25 @@ export type CompareBranchRequest = Message<"truss_api.v1.CompareBranchRequest"> 
    * @generated from field: string worktree_id = 7;
    */
   worktreeId: string;
+
+  /**
+   * Fill in `pointers` and `folds`.
+   *
+   * @generated from field: bool examine = 8;
+   */
+  examine: boolean;
+
+  /**
+   * With `examine`. These two are as in Work.
+   *
+   * @generated from field: repeated string checks = 9;
+   */
+  checks: string[];
+
+  /**
+   * @generated from field: string subfolder = 10;
+   */
+  subfolder: string;
 };
 
 /**
@@ -342,7 +361,7 @@ export type CompareBranchResponse = Message<"truss_api.v1.CompareBranchResponse"
   uncommittedIn: string;
 
   /**
-   * Where to look, the weightiest first.
+   * Where to look, the weightiest first. At most 200, of `pointer_count`.
    *
    * @generated from field: repeated truss_api.v1.Pointer pointers = 9;
    */
@@ -354,6 +373,11 @@ export type CompareBranchResponse = Message<"truss_api.v1.CompareBranchResponse"
    * @generated from field: map<string, truss_api.v1.Fold> folds = 10;
    */
   folds: { [key: string]: Fold };
+
+  /**
+   * @generated from field: uint32 pointer_count = 11;
+   */
+  pointerCount: number;
 };
 
 /**
@@ -416,6 +440,13 @@ export type ReadBranchDiffRequest = Message<"truss_api.v1.ReadBranchDiffRequest"
    * @generated from field: bool images = 8;
    */
   images: boolean;
+
+  /**
+   * Leave out what this had already, and what the target has brought since. A host that lacks it sends the whole diff.
+   *
+   * @generated from field: truss_api.v1.Look since = 9;
+   */
+  since?: Look | undefined;
 };
 
 /**
@@ -433,6 +464,20 @@ export type ReadBranchDiffResponse = Message<"truss_api.v1.ReadBranchDiffRespons
    * @generated from field: truss_api.v1.FilePatch patch = 1;
    */
   patch?: FilePatch | undefined;
+
+  /**
+   * These two are the same in every message. With `since` too, it stands for the whole diff.
+   *
+   * @generated from field: truss_api.v1.Look look = 2;
+   */
+  look?: Look | undefined;
+
+  /**
+   * `since` was heeded.
+   *
+   * @generated from field: bool partial = 3;
+   */
+  partial: boolean;
 };
 
 /**

@@ -1,0 +1,1 @@
+"""How tests are written and found, with a module for each language."""
