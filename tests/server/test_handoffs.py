@@ -158,6 +158,7 @@ def test_a_fork_of_a_fork_is_told_the_conversation_once(node):
 def test_a_lost_chats_transcript_is_fitted_to_a_window_before_its_notice_has_come(node):
     session_id = node.new_session()
     node.converse(session_id, "The password is walrus.", "Noted. " * 5000)
-    fitted = node.api.ReadHandoff(session_id=session_id, window=4096)
+    as_node = node.stack.connect(node.stack.home.node_token.read())
+    fitted = as_node.ReadHandoff(session_id=session_id, window=4096)
     assert "walrus" in fitted.text
     assert (fitted.window, len(fitted.text) < 4096 * 4) == (4096, True)
