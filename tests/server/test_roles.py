@@ -20,7 +20,10 @@ from truss_server.core.rpc.handlers import path_of
 
 METHODS = {path_of(method): method for service in DESCRIPTORS for method in service.methods}
 # Their retries are harmless by other means.
-WITHOUT_REQUEST_ID = {"WriteTerminal", "ResizeTerminal", "Link", "Relay", "FetchPack", "Tunnel", "OpenPreview"}
+WITHOUT_REQUEST_ID = {
+    *("WriteTerminal", "ResizeTerminal", "Link", "Relay", "FetchPack", "Tunnel", "OpenPreview"),
+    *("NoteLook", "HoldLook"),
+}
 READING = ("Get", "List", "Read", "Find", "Search", "Resolve", "Compare", "Export", "Watch")
 
 
