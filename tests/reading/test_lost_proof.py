@@ -204,6 +204,7 @@ HARMLESS = {
     "a reformatted file": edited(PY, '"', "'", "total(lines) == 10", "(\n        total(\n lines,\n) == 10\n)"),
     "a BOM and CRLF": {PY: "\ufeff" + PYTEST.replace("\n", "\r\n")},
     "another reason": edited(PY, "needs a fork", "Windows"),
+    "a new test for one system": edited(PY, TOTAL, f"@pytest.mark.skipif(WIN)\ndef test_fork():\n    fork()\n{TOTAL}"),
     "a skip that is taken off": edited(PY, lines(PY, 14, 14), ""),
     "a comment and a string": edited(PY, TOTAL, f'# @pytest.mark.skip\n{TOTAL}    log("pytest.skip()")\n'),
     "a cursor that skips": edited(PY, TOTAL, f"{TOTAL}    cursor.skip(2)\n"),

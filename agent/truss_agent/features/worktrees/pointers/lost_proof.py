@@ -1,5 +1,6 @@
 """Tests that a diff deletes or skips, and assertions that it removes."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
@@ -15,6 +16,8 @@ from truss_api.wording import plural
 
 # A file that loses more gets one pointer for them all.
 _NAMED_APART = 3
+# A new test that runs only where it can takes nothing from the proof.
+_CONDITIONAL = re.compile(r"(skip_?(if|unless)|runIf|importorskip|assume)(?!True)", re.IGNORECASE)
 
 
 def lost_proof(edits: list[Edit], is_lost: Callable[[str, str], bool]) -> Iterator[Pointer]:
@@ -58,7 +61,8 @@ def _newly_skipped(after: list[Placed], origins: dict[Placed, Placed]) -> Iterat
         old = origins.get(new)
         if new.unit.is_test or (old and new.unit.name):
             for skip in _beyond(new.unit.skips, Counter(each.gist for each in old.unit.skips) if old else Counter()):
-                by_line[new.change.path, skip].append(new)
+                if old or not _CONDITIONAL.match(skip.gist):
+                    by_line[new.change.path, skip].append(new)
     for (_, skip), skipped in by_line.items():
         names = _names([each.unit for each in skipped])
         if skip.role == Role.ONLY:
