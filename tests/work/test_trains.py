@@ -158,20 +158,23 @@ def test_cards_bring_their_own_checks_wait_for_each_other_and_are_run_again(shar
 
 
 @slow
-@pytest.mark.parametrize("method", [MERGE_METHOD_MERGE, MERGE_METHOD_SQUASH, MERGE_METHOD_REBASE])
-def test_a_stack_lands_lower_first_even_if_a_failure_parts_it(ready, project, method):
+@pytest.mark.parametrize(
+    ("method", "parted"), [(MERGE_METHOD_MERGE, True), (MERGE_METHOD_SQUASH, False), (MERGE_METHOD_REBASE, True)]
+)
+def test_a_stack_lands_lower_first_even_if_a_failure_parts_it(ready, project, method, parted):
     (lower,) = ready(committing("a", "b"))
     (upper,) = ready(f"echo more >> a; git commit -qam 'Change a'; {committing('c')}", stack_on=lower.id)
-    (bad,) = ready(RIGHT)
+    (other,) = ready(RIGHT if parted else "touch d")
     start = project.commit({"left": ""})
-    chats = [upper, lower, bad]
+    chats = [upper, lower, other]
     if method != MERGE_METHOD_MERGE:
         with pytest.raises(TrussError, match="Squash or rebase this one too"):
             give_word(chats, [MERGE_METHOD_MERGE, method, method])
     with pytest.raises(TrussError, match="It stands on"):
-        merge_together([upper, bad])
+        merge_together([upper, other])
     assert [work.id for work in give_word(chats, [method] * 3)][:2] == [lower.id, upper.id]
-    assert arrive(chats)[2].left_behind.train.at_fault
+    assert arrive(chats)[2].left_behind.train.at_fault == parted
+    assert (upper.work.merge.commit != lower.work.merge.commit) == parted
     assert (project / "a").read_text() == "a\nmore\n"
     promises.gated_and_seen_together(chats, start)
 

@@ -15,7 +15,8 @@ def ordered(worktrees: Sequence[Worktree], follows: Relations, overlaps: Relatio
     """
 
     def cost(worktree: Worktree) -> tuple[int, int]:
-        rivals = set(overlaps[worktree.id]) - set(follows[worktree.id])
+        own = worktree.id
+        rivals = [each for each in overlaps[own] if each not in follows[own] and own not in follows[each]]
         lines = worktree.verification.added + worktree.verification.removed
         return len(rivals), -lines if rivals else 0
 
