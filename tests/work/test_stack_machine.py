@@ -128,6 +128,22 @@ class Stacks(RuleBasedStateMachine):
         for _ in range(steps):
             self.something_ends(0, None)
 
+    @rule(one=ONE, steps=st.integers(0, 6), mishap=st.sampled_from([None, "check fails", "answer lost"]))
+    def merge_as_a_train(self, one, steps, mishap):
+        """With all that it stands on."""
+        riders, worktrees = [self.id_of(one)], self.worktrees
+        while (work := worktrees.get(riders[-1])) and work.stack.below_id and not work.stack.leaving:
+            riders.append(work.stack.below_id)
+        for each in reversed(riders):
+            self.hub.call(OPERATOR, "CheckWork", worktree_id=each)
+            self.all_comes_to_rest()
+        worktrees = self.worktrees
+        words = [{"worktree_id": each, "commit": worktrees.get(each, pb.Work()).verification.commit} for each in riders]
+        if self.hub.call(OPERATOR, "MergeTogether", merges=words):
+            self.named |= {each: self.shown[each] for each in riders}
+            for step in range(steps):
+                self.something_ends(0, None if step else mishap)
+
     @rule(pick=st.integers(0, 9), mishap=st.sampled_from([None, None, "conflict", "check fails", "answer lost"]))
     def something_ends(self, pick, mishap):
         self.holds_its_gates()
@@ -190,7 +206,6 @@ class Stacks(RuleBasedStateMachine):
         outcome = jobs.JobOutcome(checks=[CHECK], project_checks=[CHECK], folder=f"/worktrees/{job.worktree_id}")
         getattr(self, f"do_{job.WhichOneof('kind')}")(job, outcome, mishap)
         if mishap == "answer lost":
-            self.seen.add(("crash", job.WhichOneof("kind")))
             self.crash("node")
         else:
             self.report(job.worktree_id, job.id, outcome=outcome)
@@ -226,14 +241,20 @@ class Stacks(RuleBasedStateMachine):
 
     def do_build_merge(self, job, outcome, mishap):
         git = self.git
-        outcome.base = git.main
-        outcome.commit = git.commit(git.holds[git.main] | git.holds[job.build_merge.reviewed.commit])
+        outcome.base = outcome.commit = git.main
+        for member in (job, *job.build_merge.others):
+            outcome.commit = git.commit(git.holds[outcome.commit] | git.holds[member.build_merge.reviewed.commit])
+            outcome.steps.append(outcome.commit)
         self.run_check(job, outcome, EVIDENCE_KIND_MERGE_CHECK, mishap)
+        outcome.failed_check = CHECK if outcome.failure else ""
 
     def do_land(self, job, outcome, _):
         git = self.git
         assert CHECK in self.passed[job.land.commit]
-        assert git.beyond_main(job.land.commit) <= self.named[job.worktree_id], "work landed unseen"
+        named = frozenset().union(*(self.named[each] for each in (job.worktree_id, *job.land.other_ids)))
+        assert git.beyond_main(job.land.commit) <= named, "work landed unseen"
+        if job.land.other_ids:
+            self.seen.add("train")
         git.main = outcome.commit = job.land.commit
 
     def do_tidy(self, *_):
@@ -287,4 +308,4 @@ class Stacks(RuleBasedStateMachine):
 def test_no_order_of_commits_requests_and_crashes_lands_anothers_work_or_leaves_a_stack_behind():
     seen = set()
     run_state_machine_as_test(lambda: Stacks(seen), settings=settings(max_examples=20, stateful_step_count=25))
-    assert seen >= {"put on", "landed below", "changed below"}
+    assert seen >= {"put on", "landed below", "changed below", "train"}
