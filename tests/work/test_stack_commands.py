@@ -71,7 +71,7 @@ async def test_the_terminal_puts_one_on_another_and_takes_it_off(api, shared_sta
         await ui.shows("It stands on “The [b]lower”")
         upper.restacked_on(lower, pb.WORK_STATE_OPEN)
         await ui.press("m")
-        await ui.shows("Merge that")
+        await ui.shows("unstack")
         await choose("Add a card on top")
         await ui.shows("New card on top of “Upper”")
         await ui.press(*"Top", "enter")
