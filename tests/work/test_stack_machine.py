@@ -1,8 +1,10 @@
 """No order of commits, requests and crashes lands one worktree's work with another's, or leaves a stack behind."""
 
+import contextlib
 import itertools
 from collections import defaultdict
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -14,6 +16,7 @@ from truss_api.v1.turn_pb2 import TURN_STATE_COMPLETED
 from truss_link import job_pb2 as jobs
 from truss_server.chat.sessions.rows import SESSIONS
 from truss_server.work.rows import WORK
+from truss_server.work.saving import changing
 
 CHECK = "test"
 ONE = st.integers(0, 4)
@@ -309,3 +312,41 @@ def test_no_order_of_commits_requests_and_crashes_lands_anothers_work_or_leaves_
     seen = set()
     run_state_machine_as_test(lambda: Stacks(seen), settings=settings(max_examples=20, stateful_step_count=25))
     assert seen >= {"put on", "landed below", "changed below", "train"}
+
+
+@pytest.fixture
+def stacks():
+    with contextlib.ExitStack() as cleanup:
+        model = Stacks(set())
+        cleanup.callback(model.teardown)
+        model.add(is_card=False, below="")
+        yield model
+
+
+def test_a_stack_is_turned_over_only_once_the_upper_is_rid_of_the_lowers_commits(stacks):
+    def put(worktree_id, on):
+        return stacks.hub.call(OPERATOR, "UpdateWork", worktree_id=worktree_id, stack_on=on)
+
+    for _ in range(2):
+        stacks.add(is_card=False, below=stacks.ids[-1])
+    lower, upper, top = stacks.ids
+    assert put(upper, "")
+    stacks.something_ends(0, "conflict")
+    assert not put(lower, upper) and not put(lower, top)
+    stacks.ask(1, ("SyncWork", {}))
+    stacks.all_comes_to_rest()
+    assert put(lower, top)
+
+
+def test_a_card_that_has_not_been_run_is_not_put_on_a_strangers_work(stacks):
+    async def make_foreign(tx):
+        async with changing(tx, stacks.ids[0]) as machine:
+            machine.worktree.foreign = True
+
+    def put_on():
+        card = stacks.hub.call(OPERATOR, "CreateTask", draft={"title": "Card", "folder": "/project"}).task
+        return stacks.hub.call(OPERATOR, "UpdateWork", worktree_id=card.id, stack_on=stacks.ids[0])
+
+    assert put_on()
+    stacks.hub.write(make_foreign)
+    assert not put_on()

@@ -93,15 +93,27 @@ async def _put_on(db: Reader, worktree: Worktree, lower: Worktree) -> None:
         raise TrussError(Reason.INVALID, f"“{lower.title}” is merged in another checkout, {lower.root}.")
     if worktree.id in await _landing_first(db, lower):
         raise TrussError(Reason.INVALID, "That would make it stand on itself, or on a card that waits for it.")
+    # Its sandbox and files may be settled already, and so may those of the ones that stand on it.
+    if lower.foreign and not (worktree.foreign and worktree.by_outsider >= lower.by_outsider):
+        why = f"“{lower.title}” is somebody else's pull request, and this is trusted as your own work."
+        raise TrussError(Reason.MOVE_REFUSED, f"{why} Start a new worktree or card on it instead.")
     if not worktree.state:
         start_on(worktree, lower)
         return
     if not footing.own_tip(lower):
         raise _has_no_commit(lower)
-    if lower.foreign and not (worktree.foreign and worktree.by_outsider >= lower.by_outsider):
-        why = f"“{lower.title}” is somebody else's pull request, and this folder has your local files."
-        raise TrussError(Reason.MOVE_REFUSED, f"{why} Start a new worktree on it instead.")
+    await _require_restacked(db, lower)
     footing.stand_on(worktree, lower)
+
+
+async def _require_restacked(db: Reader, top: Worktree) -> None:
+    """One that is behind may still have the commits of the one that is put on it, and would then take them away."""
+    each: Worktree | None = top
+    while each:
+        if stacking.is_behind(each):
+            advice = f"Do that first, with `trussctl worktree sync {each.id[:8]}`."
+            raise TrussError(Reason.MOVE_REFUSED, f"“{each.title}” has yet to be restacked. {advice}")
+        each = await WORKTREES.get(db, stacking.below_id(each))
 
 
 async def _landing_first(db: Reader, lower: Worktree) -> set[str]:
