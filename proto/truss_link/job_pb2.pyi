@@ -261,6 +261,29 @@ class Job(_message.Message):
 
         DESCRIPTOR: _descriptor.Descriptor
 
+        @_typing.final
+        class Checks(_message.Message):
+            """With no commands, these are the project's."""
+
+            DESCRIPTOR: _descriptor.Descriptor
+
+            COMMANDS_FIELD_NUMBER: _builtins.int
+            SUBFOLDER_FIELD_NUMBER: _builtins.int
+            subfolder: _builtins.str
+            @_builtins.property
+            def commands(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+            def __init__(
+                self,
+                *,
+                commands: _abc.Iterable[_builtins.str] | None = ...,
+                subfolder: _builtins.str = ...,
+            ) -> None: ...
+            _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+            def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+            _ClearFieldArgType: _TypeAlias = _typing.Literal["commands", b"commands", "subfolder", b"subfolder"]  # noqa: Y015
+            def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+            def WhichOneof(self, oneof_group: _Never) -> None: ...
+
         REVIEWED_FIELD_NUMBER: _builtins.int
         METHOD_FIELD_NUMBER: _builtins.int
         MESSAGE_FIELD_NUMBER: _builtins.int
@@ -268,6 +291,7 @@ class Job(_message.Message):
         TRIAL_FIELD_NUMBER: _builtins.int
         BELOW_COMMIT_FIELD_NUMBER: _builtins.int
         FAILED_CHECK_FIELD_NUMBER: _builtins.int
+        OWED_FIELD_NUMBER: _builtins.int
         method: _task_pb2.MergeMethod.ValueType
         message: _builtins.str
         trial: _builtins.bool
@@ -282,6 +306,10 @@ class Job(_message.Message):
         def others(self) -> _containers.RepeatedCompositeFieldContainer[Global___Job]:
             """The jobs of the worktrees that are merged after it, in order, into the one commit that is checked."""
 
+        @_builtins.property
+        def owed(self) -> _containers.RepeatedCompositeFieldContainer[Global___Job.BuildMerge.Checks]:
+            """Those of members of its train that are not in this job. They have to pass too."""
+
         def __init__(
             self,
             *,
@@ -292,10 +320,11 @@ class Job(_message.Message):
             trial: _builtins.bool = ...,
             below_commit: _builtins.str = ...,
             failed_check: _builtins.str = ...,
+            owed: _abc.Iterable[Global___Job.BuildMerge.Checks] | None = ...,
         ) -> None: ...
         _HasFieldArgType: _TypeAlias = _typing.Literal["reviewed", b"reviewed"]  # noqa: Y015
         def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["below_commit", b"below_commit", "failed_check", b"failed_check", "message", b"message", "method", b"method", "others", b"others", "reviewed", b"reviewed", "trial", b"trial"]  # noqa: Y015
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["below_commit", b"below_commit", "failed_check", b"failed_check", "message", b"message", "method", b"method", "others", b"others", "owed", b"owed", "reviewed", b"reviewed", "trial", b"trial"]  # noqa: Y015
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 

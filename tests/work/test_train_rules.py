@@ -14,6 +14,7 @@ from truss_link.job_pb2 import JobOutcome
 from truss_server.extras.feed.rows import FEED
 from truss_server.fleet.hosts.links import Links
 from truss_server.work import gate
+from truss_server.work.saving import changing
 from truss_server.work.trains.order import ordered
 from truss_server.work.worktree_pb2 import Worktree
 
@@ -144,6 +145,37 @@ def test_a_command_must_have_passed_in_each_folder_where_a_member_runs_it():
     assert "no evidence" in gate.unproved_together(members, PendingJob(commit="c", passed=[CHECK]), outcome)
     assert "no evidence" in gate.unproved_together(members, PendingJob(commit="d", passed=[CHECK] * 2), outcome)
     assert not gate.unproved_together(members, PendingJob(commit="c", passed=[CHECK] * 2), outcome)
+
+
+def with_own_check(yard, number):
+    async def give(tx):
+        async with changing(tx, yard.ids[number]) as machine:
+            machine.worktree.checks[:] = [CHECK]
+            machine.worktree.subfolder = "web"
+
+    yard.hub.write(give)
+
+
+def test_one_that_is_tried_alone_needs_evidence_of_what_it_owes_its_train():
+    member = Worktree(checks=["own"], seat={"journey": {"owed": [{}, {"commands": ["landed"]}]}})
+    outcome = JobOutcome(commit="c", project_checks=[CHECK])
+    for missing in (passed := {"own", "landed", CHECK}):
+        assert missing in gate.unproved_together([member], PendingJob(commit="c", passed=passed - {missing}), outcome)
+    assert not gate.unproved_together([member], PendingJob(commit="c", passed=passed), outcome)
+
+
+def test_one_with_its_own_checks_goes_on_without_the_projects_once_the_target_fails_those(hub):
+    yard = Yard(hub, 2).check_all()
+    with_own_check(yard, 0)
+    yard.breaking = [set()]
+    yard.merge()
+    yard.step()
+    (alone,) = yard.take_commands()
+    assert [list(each.commands) for each in alone.build_merge.owed] == [[]]
+    yard.step()
+    yard.breaking = []
+    yard.settle()
+    assert (yard.landed, yard.work(1).failure.kind) == ([0], pb.WorkFailure.KIND_TARGET_FAILS)
 
 
 @slow

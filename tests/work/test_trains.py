@@ -158,6 +158,22 @@ def test_cards_bring_their_own_checks_wait_for_each_other_and_are_run_again(shar
 
 
 @slow
+def test_splitting_a_train_loses_no_members_check(shared_stack, project):
+    def ready_card(command, check):
+        return Card.add(shared_stack, project, command, checks=[check] if check else []).ready()
+
+    cards = [ready_card(RIGHT, "true"), ready_card("touch a", "test ! -e b"), ready_card("touch b", "")]
+    start = project.commit({"left": ""})
+    merge_together(cards)
+    first, _, last = (work.left_behind for work in arrive(cards))
+    assert project.git("diff", "--name-only", start) == "a"
+    assert first.train.at_fault and "sh check.sh" in first.failure
+    assert last.train.at_fault and "test ! -e b" in last.failure
+    for card in (cards[0], cards[2]):
+        card.api.DeleteTask(task_id=card.id)
+
+
+@slow
 @pytest.mark.parametrize(
     ("method", "parted"), [(MERGE_METHOD_MERGE, True), (MERGE_METHOD_SQUASH, False), (MERGE_METHOD_REBASE, True)]
 )

@@ -15,7 +15,7 @@ from truss_api.wording import flaky_words
 from truss_link.job_pb2 import JobOutcome
 from truss_server.work import pull_gate
 from truss_server.work.states import changed_since_checked, has_open_pull
-from truss_server.work.worktree_pb2 import AskedPull, Worktree
+from truss_server.work.worktree_pb2 import AskedPull, Journey, Worktree
 
 _SHORTEST_COMMIT = 7
 _MESSAGE_BYTES = 64 * limits.KIB
@@ -34,12 +34,21 @@ def unproved(worktree: Worktree, job: PendingJob, outcome: JobOutcome) -> str:
     return _NO_EVIDENCE.format(missing[0]) if missing else ""
 
 
+def checks_of(worktree: Worktree) -> Journey.Checks:
+    return Journey.Checks(commands=worktree.checks, subfolder=worktree.subfolder if worktree.checks else "")
+
+
+def owed_by(worktree: Worktree) -> list[Journey.Checks]:
+    """What its train has it pass, beyond its own checks."""
+    return [each for each in worktree.seat.journey.owed if each != checks_of(worktree)]
+
+
 def unproved_together(worktrees: Sequence[Worktree], job: PendingJob, outcome: JobOutcome) -> str:
     """The same for the checks of several. A command has to pass in each folder where one of them runs it."""
     checks = {
-        (command, each.subfolder if each.checks else "")
-        for each in worktrees
-        for command in each.checks or outcome.project_checks
+        (command, each.subfolder)
+        for each in (*map(checks_of, worktrees), *owed_by(worktrees[0]))
+        for command in each.commands or outcome.project_checks
     }
     passed = job.passed if job.commit == outcome.commit else []
     missing = Counter(command for command, _ in checks) - Counter(passed)

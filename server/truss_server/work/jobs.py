@@ -5,7 +5,7 @@ from truss_api.v1 import work_pb2 as pb
 from truss_link.job_pb2 import Job
 from truss_server.core.fields import picked
 from truss_server.core.names import printable
-from truss_server.work import stacking
+from truss_server.work import gate, stacking
 from truss_server.work.proof import proof_of
 from truss_server.work.states import has_open_pull
 from truss_server.work.worktree_pb2 import Worktree
@@ -60,6 +60,8 @@ def _build_of(worktree: Worktree) -> Job.BuildMerge:
     build = Job.BuildMerge(reviewed=worktree.verification, method=merge.method, message=merge.message)
     build.trial = is_on_trial(worktree)
     build.below_commit = seat.below_commit
+    for each in gate.owed_by(worktree):
+        build.owed.add(commands=each.commands, subfolder=each.subfolder)
     if list(seat.journey.suspect_ids) == [worktree.id]:
         build.failed_check = seat.journey.failed_check
     return build

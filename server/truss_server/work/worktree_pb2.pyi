@@ -455,10 +455,34 @@ class Journey(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class Checks(_message.Message):
+        """With no commands, these are the project's."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        COMMANDS_FIELD_NUMBER: _builtins.int
+        SUBFOLDER_FIELD_NUMBER: _builtins.int
+        subfolder: _builtins.str
+        @_builtins.property
+        def commands(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+        def __init__(
+            self,
+            *,
+            commands: _abc.Iterable[_builtins.str] | None = ...,
+            subfolder: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["commands", b"commands", "subfolder", b"subfolder"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SUSPECT_IDS_FIELD_NUMBER: _builtins.int
     FAILED_CHECK_FIELD_NUMBER: _builtins.int
     CLEARED_IDS_FIELD_NUMBER: _builtins.int
     MISHAPS_FIELD_NUMBER: _builtins.int
+    OWED_FIELD_NUMBER: _builtins.int
     failed_check: _builtins.str
     mishaps: _builtins.int
     """How many merges of a single member have failed since anything passed, with nobody to blame."""
@@ -470,6 +494,10 @@ class Journey(_message.Message):
     def cleared_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """These have pull requests and have passed together, so their forge may be asked."""
 
+    @_builtins.property
+    def owed(self) -> _containers.RepeatedCompositeFieldContainer[Global___Journey.Checks]:
+        """What every later try has to pass, whoever is in it."""
+
     def __init__(
         self,
         *,
@@ -477,10 +505,11 @@ class Journey(_message.Message):
         failed_check: _builtins.str = ...,
         cleared_ids: _abc.Iterable[_builtins.str] | None = ...,
         mishaps: _builtins.int = ...,
+        owed: _abc.Iterable[Global___Journey.Checks] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cleared_ids", b"cleared_ids", "failed_check", b"failed_check", "mishaps", b"mishaps", "suspect_ids", b"suspect_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cleared_ids", b"cleared_ids", "failed_check", b"failed_check", "mishaps", b"mishaps", "owed", b"owed", "suspect_ids", b"suspect_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -16,7 +16,7 @@ from truss_agent.features.worktrees.merge_commits import combine, footing_of, la
 from truss_agent.features.worktrees.messages import draft_message
 from truss_agent.features.worktrees.proving import Prover
 from truss_agent.features.worktrees.pull_landing import require_no_pull
-from truss_agent.features.worktrees.runs import CheckFailed
+from truss_agent.features.worktrees.runs import Check, CheckFailed
 from truss_agent.features.worktrees.work import Work
 from truss_agent.machine.git.runner import Git
 from truss_agent.machine.text import valid_text
@@ -97,7 +97,7 @@ async def _is_proved_already(members: Sequence[Work], onto: str) -> bool:
     first, *others = members
     checks, build = first.outcome.checks, first.job.build_merge
     proved = not checks or (build.reviewed.pristine and set(checks) <= set(build.reviewed.checks))
-    return proved and not (others or build.trial) and await lands_as_it_is(first, first.git, onto)
+    return proved and not (others or build.trial or build.owed) and await lands_as_it_is(first, first.git, onto)
 
 
 async def _build_and_check(work: Work, members: Sequence[Work], onto: str) -> None:
@@ -123,8 +123,11 @@ async def _build_and_check(work: Work, members: Sequence[Work], onto: str) -> No
 
 
 def _prover_for(work: Work, members: Sequence[Work]) -> Prover:
-    """It runs each command once in each folder where a member runs it."""
+    """It runs each command once in each folder where a member runs it, and then what is owed to the others."""
     checks = {(check.command, check.place): check for member in members for check in member.prover.checks}
+    for owed in work.job.build_merge.owed:
+        for command in owed.commands or work.settings.checks:
+            checks.setdefault((command, owed.subfolder), Check(command, owed.subfolder))
     return replace(work.prover, checks=list(checks.values()))
 
 

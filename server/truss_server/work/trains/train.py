@@ -3,7 +3,8 @@
 It goes in tries. The members of a try are merging, and the others queued. One of them holds the job for all: to build
 and check one commit, and then to land it. The first try has them all. After a failure the next has the first half of
 those that failed, and whatever passes lands at once. So the one at fault ends up in a try of its own, on a target that
-has all that it fails with, and is blamed as any lone merge is.
+has all that it fails with, and is blamed as any lone merge is. A try also has to pass the checks of those that have
+landed, and the project's if a try with those has failed, or else the failure could be lost as the train is split.
 """
 
 import copy
@@ -134,6 +135,7 @@ class Train:
     def _suspect(self, tried: Members, failed_check: str) -> None:
         self._journey.suspect_ids[:] = _ids(tried)
         self._journey.failed_check = failed_check
+        self._owe_checks_of([member for member in tried if not member.worktree.checks])
         for member in tried:
             member.wait_in_train()
 
@@ -141,8 +143,12 @@ class Train:
         merge, cause = member.worktree.merge, outcome.cause
         if cause == link.CAUSE_REJECTED and merge.HasField("train"):
             merge.train.at_fault = True
-        self._refuse(member, job, outcome)
+        if cause == link.CAUSE_TARGET_FAILS and member.worktree.checks and self._journey.owed:
+            member.wait_in_train()  # that check is not its own
+        else:
+            self._refuse(member, job, outcome)
         if cause == link.CAUSE_TARGET_FAILS:
+            del self._journey.owed[:]
             for other in self._in(*MERGING):
                 if not other.worktree.checks:  # so it has the same check to pass
                     other.leave_train(outcome.failure, cause)
@@ -182,6 +188,7 @@ class Train:
                 member.landed_with_others()
         if holder.worktree.state == pb.WORK_STATE_MERGED:
             self._count_as_landed(_ids(tried))
+            self._owe_checks_of(tried)
         elif holder.worktree.merge.queued:
             _remove(self._journey.cleared_ids, _ids(tried))
         elif holder.worktree.state != pb.WORK_STATE_MERGING:  # or else the target moved, and they are built again
@@ -202,6 +209,11 @@ class Train:
             self._forget_suspects()
         for member in self._in(*MERGING):
             _remove(member.worktree.seat.after_ids, ids)
+
+    def _owe_checks_of(self, members: Members) -> None:
+        for member in members:
+            if (checks := gate.checks_of(member.worktree)) not in self._journey.owed:
+                self._journey.owed.append(checks)
 
     # Its members.
 
@@ -228,12 +240,13 @@ class Train:
 def _objections(tried: Members, job: PendingJob, outcome: JobOutcome) -> list[str]:
     """For each, why it may not go on with the commit that was built, or nothing."""
     worktrees = [member.worktree for member in tried]
-    on_trial = is_on_trial(worktrees[0])
-    if (on_trial or worktrees[1:]) and (why := gate.unproved_together(worktrees, job, outcome)):
+    first, *others = worktrees
+    checked_together = is_on_trial(first) if first.merge.pull_url else bool(others or gate.owed_by(first))
+    if checked_together and (why := gate.unproved_together(worktrees, job, outcome)):
         return [why] * len(tried)
     # The outcome's `checks` are those of the first.
     for_others = JobOutcome(commit=outcome.commit, checks=outcome.project_checks)
-    return [gate.merge_failure(each, job, outcome if each is worktrees[0] else for_others) for each in worktrees]
+    return [gate.merge_failure(each, job, outcome if each is first else for_others) for each in worktrees]
 
 
 def _give_job(tried: Members) -> None:
