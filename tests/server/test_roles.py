@@ -1,6 +1,7 @@
 """The role table, against every RPC that the hub really serves."""
 
 import json
+from pathlib import Path
 
 import grpc
 import pytest
@@ -9,9 +10,13 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 from grpc_reflection.v1alpha.reflection_pb2 import ServerReflectionRequest
 from grpc_reflection.v1alpha.reflection_pb2_grpc import ServerReflectionStub
 
+from tests.support.cards import GOOD_WORK, new_project
 from tests.support.fake_agent import script
 from tests.support.refusal import refused
+from tests.support.reviewers import install_reviewer
 from tests.support.served import DESCRIPTORS
+from tests.support.waiting import wait_for
+from tests.support.worktrees import WorktreeChat
 from truss_api.channel import bearer
 from truss_api.errors import Reason, TrussError
 from truss_api.v1 import session_pb2, token_pb2, watch_pb2
@@ -74,13 +79,26 @@ def test_no_agent_may_approve_grant_merge_or_set_what_a_node_runs():
     assert [ROLES[path] for path in METHODS if METHODS[path].name in gates] == [{token_pb2.ROLE_OPERATOR}] * len(gates)
 
 
-def test_each_role_is_admitted_to_its_own_rpcs_alone(shared_stack, api, agent, new_session):
+@pytest.fixture
+def reviewers_token(shared_stack, api, tmp_path):
+    chat = WorktreeChat.start(shared_stack, new_project(tmp_path / "reviewed"), GOOD_WORK)
+    reviewer = install_reviewer(api, {"run": 'echo "$TRUSS_TOKEN" > new; mv new token'}, {"wait_for": "never"})
+    api.AskForOpinion(worktree_id=chat.id, harness=reviewer)
+    chat_id = chat.until(lambda work: work.opinion.session_id, "its reviewer").opinion.session_id
+    file = Path(api.GetSession(session_id=chat_id).session.folder, "token")
+    wait_for(file.exists, "its token", 120)
+    yield file.read_text().strip()
+    api.DropWork(worktree_id=chat.id)
+
+
+def test_each_role_is_admitted_to_its_own_rpcs_alone(shared_stack, api, agent, new_session, reviewers_token):
     secrets = {
         token_pb2.ROLE_OPERATOR: shared_stack.home.operator_token.read(),
         token_pb2.ROLE_VIEWER: api.CreateToken(name="viewer", role=token_pb2.ROLE_VIEWER).secret,
         token_pb2.ROLE_NODE: shared_stack.home.node_token.read(),
         token_pb2.ROLE_AGENT: agent[1],
         token_pb2.ROLE_MANAGER: token_of(api, new_session(manager=True)),
+        token_pb2.ROLE_REVIEWER: reviewers_token,
     }
     assert secrets.keys() == set(token_pb2.Role.values()) - {token_pb2.ROLE_UNSPECIFIED}
     answering = {path for path in METHODS if reason_given(api, path, "") != Reason.BAD_TOKEN}
