@@ -50,7 +50,7 @@ class Train(Followed):
         """Checks those that have not passed as they are."""
         for index, work in enumerate(self.worktrees):
             try:
-                self.worktrees[index] = await Worktree(self._client, work, self._tell).make_ready()
+                self.worktrees[index] = await Worktree(self._client, work, self._tell).make_ready(for_merge=True)
             except TrussError as error:
                 raise TrussError(error.reason, f"None was merged. {name_of(work)}: {error.message}") from None
 

@@ -71,9 +71,9 @@ class Worktree(Followed):
         """For where to look in that diff, what is new in it, and which files have been read."""
         return Reader(self._client, self.work)
 
-    async def check(self, include: Iterable[str] = ()) -> Work:
+    async def check(self, include: Iterable[str] = (), *, for_merge: bool = False) -> Work:
         """Commits what is in its folder, with these paths that were left out, and raises unless its checks pass."""
-        request = rpc.CheckWorkRequest(worktree_id=self.work.id, include=include)
+        request = rpc.CheckWorkRequest(worktree_id=self.work.id, include=include, for_merge=for_merge)
         await self.refresh()
         if request.include or self.work.state != pb.WORK_STATE_CHECKING:  # or else it joins the checks that run
             await self._settle()
@@ -102,12 +102,13 @@ class Worktree(Followed):
         """The same, on its target. With `keep_below`, the work of a dropped one below stays as its own."""
         return await self._restack("", keep_below=keep_below)
 
-    async def make_ready(self) -> Work:
-        """Checks it, unless it has passed as it is."""
+    async def make_ready(self, *, for_merge: bool = False) -> Work:
+        """Checks it, unless it has passed as it is. `for_merge` spares it the second opinion that would follow."""
         await self.refresh()
         if self.work.state != pb.WORK_STATE_CHECKING:
             await self._settle()
-        return await self.check() if self.work.state in (pb.WORK_STATE_OPEN, pb.WORK_STATE_CHECKING) else self.work
+        is_unproved = self.work.state in (pb.WORK_STATE_OPEN, pb.WORK_STATE_CHECKING)
+        return await self.check(for_merge=for_merge) if is_unproved else self.work
 
     async def push(self, commit: str = "", *, despite_checks: bool = False) -> Work:
         """Commits and checks if need be, and pushes. With `commit` it never pushes another."""
@@ -153,7 +154,7 @@ class Worktree(Followed):
         request = rpc.MergeWorkRequest(worktree_id=self.work.id, **request_fields(choices))
 
         async def land() -> None:
-            work = await self.make_ready()
+            work = await self.make_ready(for_merge=True)
             if not (self._has_landed_since(first) and work.last_landed.reviewed_commit.startswith(commit.lower())):
                 if work.state == pb.WORK_STATE_READY:
                     require_unstacked(work)

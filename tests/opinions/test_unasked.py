@@ -75,3 +75,29 @@ def test_a_reviewer_that_is_not_installed_is_told_of_in_the_inbox(api, shared_st
     assert (opinion.harness, opinion.model) == ("codex", "large") and "Install it with" in opinion.failure
     assert "The second opinion by codex did not finish" in [each.title for each in api.ListFeed().entries]
     card.merge()
+
+
+def test_a_check_on_the_way_to_a_merge_starts_no_reviewer(api, shared_stack, start):
+    chat = start(GOOD_WORK)
+    shared_stack.trussctl("worktree", "merge", chat.id, "--yes")
+    assert chat.work.state == pb.WORK_STATE_MERGED and not chat.work.HasField("opinion")
+
+    chat.run("echo more >> work.txt")
+    assert not chat.check(for_merge=True).HasField("opinion")
+    assert chat.check().opinion.number == 1
+
+
+def test_a_stacked_worktrees_reviewer_is_shown_only_its_own_work(api, shared_stack, start):
+    lower = start(GOOD_WORK, "git add -A; git commit -qm Lower", title="Lower")
+    upper = start("echo above > upper.txt", title="Upper", stack_on=lower.chat_id)
+    upper.check()
+    first = reviewer_of(shared_stack, upper.id, 1)
+    assert "=== upper.txt" in first.prompts[0] and "=== work.txt" not in first.prompts[0]
+    assert (first.copy / "work.txt").read_text() == "good\n"
+    first("file_finding", path="upper.txt", line=1, severity="low", text="Too high")
+
+    lower.run("echo very good > work.txt; git commit -qa --amend --no-edit")
+    second = reviewer_of(shared_stack, upper.id, 2)
+    assert first.session.archived and (second.copy / "work.txt").read_text() == "very good\n"
+    assert "=== upper.txt" in second.prompts[0] and "=== work.txt" not in second.prompts[0]
+    assert [(each.text, each.outdated) for each in findings_in(api, upper.id)] == [("Too high", False)]

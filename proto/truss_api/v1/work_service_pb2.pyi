@@ -337,8 +337,11 @@ class CheckWorkRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     WORKTREE_ID_FIELD_NUMBER: _builtins.int
     INCLUDE_FIELD_NUMBER: _builtins.int
+    FOR_MERGE_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     worktree_id: _builtins.str
+    for_merge: _builtins.bool
+    """A merge is to follow, so `review` in `truss.toml` starts no reviewer that the merge would call off."""
     @_builtins.property
     def include(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Paths of `verification.left_out` to commit, now and from now on."""
@@ -349,10 +352,11 @@ class CheckWorkRequest(_message.Message):
         request_id: _builtins.str = ...,
         worktree_id: _builtins.str = ...,
         include: _abc.Iterable[_builtins.str] | None = ...,
+        for_merge: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["include", b"include", "request_id", b"request_id", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["for_merge", b"for_merge", "include", b"include", "request_id", b"request_id", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

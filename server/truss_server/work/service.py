@@ -85,6 +85,8 @@ class WorkService(Service):
             if machine.worktree.state != pb.WORK_STATE_CHECKING or request.include:  # or else it is a second press
                 require(machine.worktree, Action.CHECK)
                 machine.check(request.include)
+            if request.for_merge:
+                machine.worktree.opinion_notes.for_merge_job_id = machine.worktree.job.id
 
         return await self._act(request, caller, rpc.CheckWorkResponse, check)
 

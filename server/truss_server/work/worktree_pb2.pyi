@@ -280,6 +280,7 @@ class OpinionNotes(_message.Message):
     DISMISSED_FIELD_NUMBER: _builtins.int
     ROUNDS_FIELD_NUMBER: _builtins.int
     TURN_ID_FIELD_NUMBER: _builtins.int
+    FOR_MERGE_JOB_ID_FIELD_NUMBER: _builtins.int
     reviewer: _builtins.str
     """These four are from `truss.toml`, as it was last read."""
     most_rounds: _builtins.int
@@ -289,6 +290,8 @@ class OpinionNotes(_message.Message):
     """How often findings have gone straight back since it was last merged."""
     turn_id: _builtins.str
     """The prompt with which they last went to a chat, after which the work is checked again."""
+    for_merge_job_id: _builtins.str
+    """The last check that a person asked for on the way to a merge."""
     @_builtins.property
     def commits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The latest that an opinion was asked of."""
@@ -308,10 +311,11 @@ class OpinionNotes(_message.Message):
         dismissed: _abc.Iterable[_builtins.str] | None = ...,
         rounds: _builtins.int = ...,
         turn_id: _builtins.str = ...,
+        for_merge_job_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commits", b"commits", "dismissed", b"dismissed", "most_rounds", b"most_rounds", "reviewer", b"reviewer", "rounds", b"rounds", "seconds", b"seconds", "setup", b"setup", "turn_id", b"turn_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commits", b"commits", "dismissed", b"dismissed", "for_merge_job_id", b"for_merge_job_id", "most_rounds", b"most_rounds", "reviewer", b"reviewer", "rounds", b"rounds", "seconds", b"seconds", "setup", b"setup", "turn_id", b"turn_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

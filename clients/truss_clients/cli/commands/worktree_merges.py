@@ -113,7 +113,7 @@ async def _merge_one(
     choices = options.choices()
     async with following(client, work_id) as worktree:
         if not yes:
-            shown = await worktree.make_ready()
+            shown = await worktree.make_ready(for_merge=True)
             if shown.forge_name and not has_open_pull(shown):  # one may have been opened by hand
                 with suppress(TrussError):
                     shown = await worktree.refresh_pull()

@@ -205,11 +205,11 @@ class WorkReview(View):
 
     async def _merge(self, work: Work) -> None:
         require_unstacked(work)
-        await self._land(await self._shown_ready(work))
+        await self._land(await self._shown_ready(work, for_merge=True))
 
     async def _merge_by_choice(self, work: Work) -> None:
         require_unstacked(work)
-        work = await self._shown_ready(work)
+        work = await self._shown_ready(work, for_merge=True)
         methods = [(word(MergeMethod, each).capitalize(), each) for each in methods_for(work)]
         if not (method := await self.ask(Pick("How it lands", methods))):
             return
@@ -220,10 +220,10 @@ class WorkReview(View):
         if subject := await self.ask(ask_text("The commit's message", "Its first line", subject)) or "":
             await self._land(work, method, subject + line_end + body)
 
-    async def _shown_ready(self, work: Work) -> Work:
+    async def _shown_ready(self, work: Work, *, for_merge: bool = False) -> Work:
         """Checks it if need be, and returns it as it is then on screen."""
         if work.state != pb.WORK_STATE_READY:
-            await Worktree(self.client, work).make_ready()
+            await Worktree(self.client, work).make_ready(for_merge=for_merge)
             await self.load()
             work = self._work or work
         if work.state != pb.WORK_STATE_READY:

@@ -28,10 +28,11 @@ def has_just_failed(worktree: Worktree) -> bool:
 
 
 def is_due(worktree: Worktree) -> bool:
-    """`truss.toml` asks for one, of a commit that has had none."""
-    notes = worktree.opinion_notes
+    """`truss.toml` asks for one, of a commit that has had none and was not checked only to be merged."""
+    notes, checked = worktree.opinion_notes, worktree.verification
     is_ready = worktree.state == pb.WORK_STATE_READY and not worktree.agent_busy
-    return bool(notes.reviewer) and is_ready and worktree.verification.commit not in notes.commits
+    is_waived = bool(checked.job_id) and checked.job_id == notes.for_merge_job_id
+    return bool(notes.reviewer) and is_ready and not is_waived and checked.commit not in notes.commits
 
 
 def may_go_back(worktree: Worktree) -> bool:
