@@ -93,6 +93,8 @@ class TrustEntry(Struct, frozen=True, forbid_unknown_fields=True):
     trusted: Additions = Additions()
     # With none, it cannot be made to ignore them, and does not start beside them unless they are trusted.
     untrusted: Additions | None = None
+    # Untrusted, it has no MCP servers. So as a reviewer it is trusted, in a copy with none of `files` and no `.env`.
+    gates_tools: bool = False
 
 
 class HomeEntry(Struct, frozen=True, forbid_unknown_fields=True):

@@ -1,13 +1,18 @@
 """The parts of a second opinion that need no hub."""
 
+from types import SimpleNamespace
+
+import msgspec
 import pytest
 
 from tests.support.checkout import Checkout
 from tests.support.refusal import refused
 from truss_agent.features.opinions.lines import place_in
 from truss_agent.features.opinions.service import share_out
+from truss_agent.features.opinions.steering import Steering
 from truss_agent.machine.git.runner import Git
 from truss_api.errors import Reason
+from truss_api.manifest import HarnessEntry
 from truss_api.v1 import work_pb2 as pb
 from truss_api.v1.comment_pb2 import Comment
 from truss_api.v1.common_pb2 import FilePatch
@@ -109,3 +114,12 @@ async def test_a_findings_place_is_checked_against_the_commit_with_advice(tmp_pa
     ]:
         with refused(Reason.NOT_FOUND, advice):
             await place(path, line, **more)
+
+
+def test_a_harness_that_is_trusted_for_its_tools_gets_none_of_the_commits_variables():
+    def left_out(**trust):
+        entry = msgspec.convert({"name": "a", "command": ["a"], "trust": {"files": [".a/x"], **trust}}, HarnessEntry)
+        harness = SimpleNamespace(declaration=SimpleNamespace(entry=entry))
+        return Steering.of(harness, []).at_top
+
+    assert ".env" in left_out(gates_tools=True) - left_out()

@@ -24,6 +24,8 @@ class Steering:
     def of(cls, reviewer: Located, others: Iterable[Located]) -> "Steering":
         """Every harness's own names count, since they read one another's, and one that was added declares none."""
         anywhere, at_top = set(), set()
+        if (trust := reviewer.declaration.entry.trust) and trust.gates_tools:
+            at_top.add(".env")
         for harness in (reviewer, *others):
             entry = harness.declaration.entry
             files = _in_project([*(entry.trust.files if entry.trust else ()), *entry.reads.rules, *entry.local_files])

@@ -43,6 +43,10 @@ class ProjectTrust:
             return self._harness
         files = await asyncio.to_thread(_files, self._harness, entry, spec)
         self._in_force = await asyncio.to_thread(_known_answer, self._harness, entry, spec)
+        if spec.copy.takes_findings and entry.gates_tools:
+            if files:
+                raise HarnessError(f"{self._harness.row.title} can file no finding without loading {', '.join(files)}.")
+            return self._harness.with_additions(entry.trusted)
         if files and self._in_force is None:
             self._in_force = await self._ask(entry, Path(spec.folder), files)
         if self._in_force:

@@ -9,7 +9,7 @@ from truss_api.v1.common_pb2 import Diff, ToolCall
 from truss_api.v1.session_pb2 import Session
 from truss_link import node_pb2
 from truss_server.chat import hooks
-from truss_server.chat.approvals import answers, openings
+from truss_server.chat.approvals import answers, openings, reviewing
 from truss_server.chat.approvals.rows import APPROVALS, save
 from truss_server.chat.grants import matching
 from truss_server.chat.grants.rows import answer_by, applying_to
@@ -105,13 +105,29 @@ async def _standing_answer(tx: Transaction, session: Session, approval: Approval
     yes = answers.permission(approval)
     if yes is None or not _is_plain_permission(approval):
         return None
+    is_reviewer = session.HasField("reviewing")
+    if is_reviewer and (given := _answer_to_reviewer(session, approval, yes)):
+        return given
     if session.approval_mode != session_pb2.APPROVAL_MODE_ASK:
         given = yes if session.approval_mode == session_pb2.APPROVAL_MODE_ALL else answers.denial(approval)
         given.actor = "approval mode"
         return given
-    root = await _root_for(tx, session)
-    grants = matching.covering(await applying_to(tx, session), _real_tool(approval), root)
+    # What the project's and a card's agents may do was not meant for a reviewer.
+    held = [each for each in await applying_to(tx, session) if not is_reviewer or each.session_id == session.id]
+    grants = matching.covering(held, _real_tool(approval), await _root_for(tx, session))
     return await answer_by(tx, grants, yes) if grants else None
+
+
+def _answer_to_reviewer(session: Session, approval: Approval, yes: Answer) -> Answer | None:
+    if reviewing.files_a_finding(approval.tool):
+        given = yes
+    elif session.approval_mode == session_pb2.APPROVAL_MODE_ALL and reviewing.is_beyond_its_sandbox(approval.tool):
+        given = answers.denial(approval)
+        given.note = reviewing.NOT_FOR_A_REVIEWER
+    else:
+        return None
+    given.actor = "the rules for reviewers"
+    return given
 
 
 def _real_tool(approval: Approval) -> ToolCall:
