@@ -319,21 +319,27 @@ class Reviewing(_message.Message):
     WORKTREE_ID_FIELD_NUMBER: _builtins.int
     COMMIT_FIELD_NUMBER: _builtins.int
     OF_RACE_FIELD_NUMBER: _builtins.int
+    QUOTED_SESSION_IDS_FIELD_NUMBER: _builtins.int
     worktree_id: _builtins.str
     """The worktree, or the card whose race it compares."""
     commit: _builtins.str
     """That of its copy."""
     of_race: _builtins.bool
+    @_builtins.property
+    def quoted_session_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The chats whose prompts and title it may have been told. It is deleted with any of them."""
+
     def __init__(
         self,
         *,
         worktree_id: _builtins.str = ...,
         commit: _builtins.str = ...,
         of_race: _builtins.bool = ...,
+        quoted_session_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "of_race", b"of_race", "worktree_id", b"worktree_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "of_race", b"of_race", "quoted_session_ids", b"quoted_session_ids", "worktree_id", b"worktree_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

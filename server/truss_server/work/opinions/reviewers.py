@@ -65,6 +65,9 @@ async def start(database: Database, links: Links, worktree: Worktree, *, of_race
             return
         draft = _draft(current, of_race=of_race)
         draft.id, draft.folder = asked.session_id, diffs[0].folder
+        if not current.HasField("card"):
+            authors = await SESSIONS.select(tx, "worktree_id = ?", current.id)
+            draft.reviewing.quoted_session_ids.extend(each.id for each in authors)
         draft.chosen_sandbox = await _level(tx, opinion, host, current.project_id)
         unasked = draft.chosen_sandbox != SANDBOX_LEVEL_OFF or await _authors_went_unasked(tx, opinion)
         draft.approval_mode = APPROVAL_MODE_ALL if unasked else APPROVAL_MODE_ASK
