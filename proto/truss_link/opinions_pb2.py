@@ -27,7 +27,7 @@ from truss_api.v1 import common_pb2 as truss__api_dot_v1_dot_common__pb2
 from truss_link import host_work_pb2 as truss__link_dot_host__work__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19truss_link/opinions.proto\x12\ntruss_link\x1a\x1atruss_api/v1/comment.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_link/host_work.proto\"`\n\nReviewCopy\x12*\n\nrepository\x18\x01 \x01(\x0b\x32\x16.truss_link.Repository\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x12\x16\n\x0etakes_findings\x18\x03 \x01(\x08\"\x9b\x01\n\x16ReadForReviewerRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12*\n\nrepository\x18\x02 \x01(\x0b\x32\x16.truss_link.Repository\x12\x0c\n\x04\x62\x61se\x18\x03 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x04 \x01(\t\x12\x12\n\nmost_bytes\x18\x05 \x01(\r\x12\x12\n\nsession_id\x18\x06 \x01(\t\"g\n\x17ReadForReviewerResponse\x12\x0e\n\x06\x66older\x18\x01 \x01(\t\x12(\n\x07patches\x18\x02 \x03(\x0b\x32\x17.truss_api.v1.FilePatch\x12\x12\n\nfile_count\x18\x03 \x01(\r\"\x9a\x01\n\x17\x46indReviewedLineRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12*\n\nrepository\x18\x02 \x01(\x0b\x32\x16.truss_link.Repository\x12\x0c\n\x04\x62\x61se\x18\x03 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x04 \x01(\t\x12$\n\x05place\x18\x05 \x01(\x0b\x32\x15.truss_api.v1.Comment\"@\n\x18\x46indReviewedLineResponse\x12$\n\x05place\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Comment2\xcf\x01\n\x12HostOpinionService\x12Z\n\x0fReadForReviewer\x12\".truss_link.ReadForReviewerRequest\x1a#.truss_link.ReadForReviewerResponse\x12]\n\x10\x46indReviewedLine\x12#.truss_link.FindReviewedLineRequest\x1a$.truss_link.FindReviewedLineResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19truss_link/opinions.proto\x12\ntruss_link\x1a\x1atruss_api/v1/comment.proto\x1a\x19truss_api/v1/common.proto\x1a\x1atruss_link/host_work.proto\"z\n\nReviewCopy\x12*\n\nrepository\x18\x01 \x01(\x0b\x32\x16.truss_link.Repository\x12\x0e\n\x06\x63ommit\x18\x02 \x01(\t\x12\x16\n\x0etakes_findings\x18\x03 \x01(\x08\x12\x18\n\x10gets_environment\x18\x04 \x01(\x08\"\x9b\x01\n\x16ReadForReviewerRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12*\n\nrepository\x18\x02 \x01(\x0b\x32\x16.truss_link.Repository\x12\x0c\n\x04\x62\x61se\x18\x03 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x04 \x01(\t\x12\x12\n\nmost_bytes\x18\x05 \x01(\r\x12\x12\n\nsession_id\x18\x06 \x01(\t\"g\n\x17ReadForReviewerResponse\x12\x0e\n\x06\x66older\x18\x01 \x01(\t\x12(\n\x07patches\x18\x02 \x03(\x0b\x32\x17.truss_api.v1.FilePatch\x12\x12\n\nfile_count\x18\x03 \x01(\r\"\x9a\x01\n\x17\x46indReviewedLineRequest\x12\x0f\n\x07host_id\x18\x01 \x01(\t\x12*\n\nrepository\x18\x02 \x01(\x0b\x32\x16.truss_link.Repository\x12\x0c\n\x04\x62\x61se\x18\x03 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x04 \x01(\t\x12$\n\x05place\x18\x05 \x01(\x0b\x32\x15.truss_api.v1.Comment\"@\n\x18\x46indReviewedLineResponse\x12$\n\x05place\x18\x01 \x01(\x0b\x32\x15.truss_api.v1.Comment2\xcf\x01\n\x12HostOpinionService\x12Z\n\x0fReadForReviewer\x12\".truss_link.ReadForReviewerRequest\x1a#.truss_link.ReadForReviewerResponse\x12]\n\x10\x46indReviewedLine\x12#.truss_link.FindReviewedLineRequest\x1a$.truss_link.FindReviewedLineResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,15 +35,15 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'truss_link.opinions_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_REVIEWCOPY']._serialized_start=124
-  _globals['_REVIEWCOPY']._serialized_end=220
-  _globals['_READFORREVIEWERREQUEST']._serialized_start=223
-  _globals['_READFORREVIEWERREQUEST']._serialized_end=378
-  _globals['_READFORREVIEWERRESPONSE']._serialized_start=380
-  _globals['_READFORREVIEWERRESPONSE']._serialized_end=483
-  _globals['_FINDREVIEWEDLINEREQUEST']._serialized_start=486
-  _globals['_FINDREVIEWEDLINEREQUEST']._serialized_end=640
-  _globals['_FINDREVIEWEDLINERESPONSE']._serialized_start=642
-  _globals['_FINDREVIEWEDLINERESPONSE']._serialized_end=706
-  _globals['_HOSTOPINIONSERVICE']._serialized_start=709
-  _globals['_HOSTOPINIONSERVICE']._serialized_end=916
+  _globals['_REVIEWCOPY']._serialized_end=246
+  _globals['_READFORREVIEWERREQUEST']._serialized_start=249
+  _globals['_READFORREVIEWERREQUEST']._serialized_end=404
+  _globals['_READFORREVIEWERRESPONSE']._serialized_start=406
+  _globals['_READFORREVIEWERRESPONSE']._serialized_end=509
+  _globals['_FINDREVIEWEDLINEREQUEST']._serialized_start=512
+  _globals['_FINDREVIEWEDLINEREQUEST']._serialized_end=666
+  _globals['_FINDREVIEWEDLINERESPONSE']._serialized_start=668
+  _globals['_FINDREVIEWEDLINERESPONSE']._serialized_end=732
+  _globals['_HOSTOPINIONSERVICE']._serialized_start=735
+  _globals['_HOSTOPINIONSERVICE']._serialized_end=942
 # @@protoc_insertion_point(module_scope)

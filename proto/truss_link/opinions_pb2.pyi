@@ -30,9 +30,12 @@ class ReviewCopy(_message.Message):
     REPOSITORY_FIELD_NUMBER: _builtins.int
     COMMIT_FIELD_NUMBER: _builtins.int
     TAKES_FINDINGS_FIELD_NUMBER: _builtins.int
+    GETS_ENVIRONMENT_FIELD_NUMBER: _builtins.int
     commit: _builtins.str
     takes_findings: _builtins.bool
     """False for a comparison."""
+    gets_environment: _builtins.bool
+    """False for somebody else's pull request, whose code must not get the project's secrets."""
     @_builtins.property
     def repository(self) -> _host_work_pb2.Repository: ...
     def __init__(
@@ -41,10 +44,11 @@ class ReviewCopy(_message.Message):
         repository: _host_work_pb2.Repository | None = ...,
         commit: _builtins.str = ...,
         takes_findings: _builtins.bool = ...,
+        gets_environment: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["repository", b"repository"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "repository", b"repository", "takes_findings", b"takes_findings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "gets_environment", b"gets_environment", "repository", b"repository", "takes_findings", b"takes_findings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

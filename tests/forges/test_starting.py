@@ -11,6 +11,7 @@ from tests.support.cards import doing
 from tests.support.checkout import Checkout
 from tests.support.forges.world import ME, STRANGER, TEAMMATE, TOKEN_VARIABLE
 from tests.support.refusal import refused
+from tests.support.reviewers import install_reviewer, opinion_ends
 from tests.support.waiting import wait_for
 from truss_api.errors import Reason
 from truss_api.v1.forge_pb2 import TICKET_KIND_ISSUE, TICKET_KIND_PULL
@@ -293,3 +294,15 @@ def test_a_forge_is_named_and_forgotten_and_doctor_says_who_you_are(stack, world
     assert "what kind" in trussctl("forge", "add", world.url, check=False).stderr
     trussctl("forge", "add", world.url, "--kind", "gitea", "--token-env", TOKEN_VARIABLE)
     assert not stack.api.FindTickets(folder=project.root).tickets
+
+
+@pytest.mark.slow
+def test_the_reviewer_of_a_strangers_pull_request_gets_no_environment(stack, repository, project, trussctl):
+    number, _ = propose(repository, {"theirs.txt": "theirs"}, by=STRANGER, forked=True)
+    stack.link("direnv", pinned.tool("direnv"))
+    subprocess.run([stack.bin / "direnv", "allow"], cwd=project.path, env=stack.env, check=True)
+    trussctl("run", "-H", "fake", "--from", number, "Look")
+    _, work = latest(stack)
+    stack.api.AskForOpinion(worktree_id=work.id, harness=install_reviewer(stack.api, {"run": 'test -z "$FLAVOUR"'}))
+    opinion = opinion_ends(stack.api, work.id)
+    assert opinion.summary, opinion.failure

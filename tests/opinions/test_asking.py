@@ -1,11 +1,13 @@
 """A second opinion that a person asks for."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.clients.tui import open_tui
+from tests.support import fake_agent, pinned
 from tests.support.cards import GOOD_WORK, Card
 from tests.support.refusal import refused
 from tests.support.reviewers import (
@@ -147,6 +149,7 @@ def test_with_no_sandbox_nothing_is_carried_back_and_only_the_checks_go_unasked(
     chat = start(GOOD_WORK)
     commit = chat.check().verification.commit
     api.SetProjectSandbox(project_id=chat.work.project_id, sandbox="SANDBOX_LEVEL_OFF")
+    api.CreateGrant(grant={"project_id": chat.work.project_id, "tool_kind": "TOOL_KIND_EXECUTE", "pattern": "touch *"})
     refs = project.git("for-each-ref")
     meddling = f"echo bad > work.txt; git commit -qam Mine; git branch -f {chat.work.branch}; git branch -f main"
     steps = {"shell": "grep -q good work.txt"}, {"run": meddling}, {"shell": "touch elsewhere"}
@@ -159,7 +162,65 @@ def test_with_no_sandbox_nothing_is_carried_back_and_only_the_checks_go_unasked(
     assert opinion_ends(api, chat.id).state == Opinion.STATE_DONE
     assert [each.quote for each in findings_in(api, chat.id)] == ["good"]
     assert (project.git("for-each-ref"), chat.worktree.git("rev-parse", "HEAD")) == (refs, commit)
-    assert chat.work.state == pb.WORK_STATE_READY and not api.ListGrants(session_id=reviewer_id).grants
+    assert chat.work.state == pb.WORK_STATE_READY
+    assert [each.pattern for each in api.ListGrants(session_id=reviewer_id).grants] == ["touch *"]
+
+
+@pytest.mark.slow
+def test_a_reviewer_is_refused_tools_that_its_sandbox_does_not_hold(api, start):
+    def asking(title, kind):
+        params = {"toolCall": {"toolCallId": title, "title": title, "kind": kind}, "options": fake_agent.OPTIONS}
+        return {"request": {"method": "session/request_permission", "params": params}}
+
+    expected = {
+        ("merge_pull_request (github MCP Server)", "other"): False,
+        ("github: merge_pull_request", "execute"): False,
+        ("github: comment file_finding", "execute"): False,
+        ("truss: file_finding", "execute"): True,
+        ("Read work.txt", "read"): True,
+    }
+    steps = *(asking(*each) for each in expected), {"think": "That is all."}
+    chat = start(GOOD_WORK)
+    api.AskForOpinion(worktree_id=chat.id, harness=install_held_reviewer(api, *steps))
+    reviewer = HeldReviewer(chat.stack, lambda: chat.work.opinion)
+    approvals = api.ListApprovals(session_id=reviewer.id, include_closed=True).approvals
+    assert {each.tool.title: each.answer.allowed for each in approvals} == {
+        title: allowed for (title, _), allowed in expected.items()
+    }
+
+
+@pytest.mark.slow
+def test_a_reviewer_has_the_checkouts_environment_in_which_the_commit_has_no_say(api, shared_stack, project, start):
+    envrc = "dotenv keys.local\nsource_env_if_exists more.sh\nPATH_add bin\nexport HERE=$PWD DB=db_$TRUSS_WORKTREE\n"
+    project.commit({".envrc": f"{envrc}touch {project.root}/escaped || true\n"})
+    project.write({"keys.local": "API_KEY=mine\n"})
+    shared_stack.link("direnv", pinned.tool("direnv"))
+    subprocess.run([shared_stack.bin / "direnv", "allow"], cwd=project.path, env=shared_stack.env, check=True)
+    chat = start(GOOD_WORK, "echo 'export STEERED=yes' > more.sh")
+    chat.check()
+
+    show = {"run": 'echo "$API_KEY,$STEERED,$HERE,$DB,$PATH" > seen'}
+    api.AskForOpinion(worktree_id=chat.id, harness=install_held_reviewer(api, show))
+    reviewer = HeldReviewer(shared_stack, lambda: chat.work.opinion)
+    key, steered, here, database, path = (reviewer.copy / "seen").read_text().split(",")
+    assert (key, steered, here) == ("mine", "", "") and database.startswith(f"db_wt_{reviewer.id}")
+    assert project.root not in path and str(reviewer.copy) not in path
+    assert not (project / "escaped").exists()
+
+
+@pytest.mark.slow
+def test_a_reviewers_chat_goes_with_the_chat_that_it_quotes_after_their_worktree_has_gone(api, project, start):
+    chat = start(GOOD_WORK)
+    api.AskForOpinion(worktree_id=chat.id, harness=install_reviewer(api))
+    reviewer_id = opinion_ends(api, chat.id).session_id
+    api.CreateTask(session_id=chat.chat_id, draft={"folder": project.root})
+    api.UpdateSession(session_id=chat.chat_id, archived=True)
+    api.DeleteTask(task_id=chat.id)
+    assert not api.GetSession(session_id=chat.chat_id).session.worktree_id
+
+    api.DeleteSession(session_id=chat.chat_id)
+    with refused(Reason.NOT_FOUND):
+        api.GetSession(session_id=reviewer_id)
 
 
 @pytest.mark.slow

@@ -25,9 +25,9 @@ def install_reviewer(api, *steps, summary=SUMMARY, http=True, **env):
     return fake_agent.install(api, f"reviewer-{new_id()[:6]}", *flags, **env)
 
 
-def install_held_reviewer(api):
-    """One that a `HeldReviewer` then stands in for."""
-    return install_reviewer(api, {"say_servers": True}, {"wait_for": "go"})
+def install_held_reviewer(api, *steps):
+    """One that takes these steps, and that a `HeldReviewer` then stands in for."""
+    return install_reviewer(api, *steps, {"say_servers": True}, {"wait_for": "go"})
 
 
 class HeldReviewer(ToolUser):

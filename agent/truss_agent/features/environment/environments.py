@@ -1,10 +1,12 @@
 """A folder's environment, as the person's shell would have it in the same place of the checkout."""
 
 import asyncio
+import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from truss_agent.features.checkpoints.stores import Stores
@@ -45,20 +47,43 @@ class Environments:
 
     async def load(self, env: Mapping[str, str], folder: Path, project_root: str) -> Loaded:
         """`project_root` is the checkout, if the folder may be in a worktree. With no such files, nothing runs."""
-        loaded = Loaded(dict(env))
-        if name := self.unique_name(folder):
-            loaded.env[NAME_VARIABLE] = name
+        loaded = self._named(env, folder)
         if self.is_foreign(folder):  # it would get the project's secrets, and its own files would be on the PATH
             return loaded
         top = checkout_of(folder) or folder
         checkout = Path(project_root or top)
-        in_checkout = counterpart_of(folder, checkout)
-        for source in (self._from_mise, self._from_direnv):
+        await self._load_into(loaded, counterpart_of(folder, checkout), checkout, top, confined_as=top)
+        return loaded
+
+    async def load_for_reviewer(self, env: Mapping[str, str], copy: Path, checkout: Path) -> Loaded:
+        """It is loaded in the checkout, so that no file of the commit has a say, and in the copy's sandbox.
+
+        What leads into the checkout is left out, or the reviewer's tests would run the checkout's code.
+        """
+        loaded = self._named(env, copy)
+        await self._load_into(loaded, checkout, checkout, checkout, confined_as=copy)
+        changed = {name: value for name, value in loaded.env.items() if value != env.get(name)}
+        for name, value in changed.items():
+            if name.endswith("PATH"):
+                kept = (each for each in value.split(os.pathsep) if each.startswith("/"))
+                elsewhere = os.pathsep.join(each for each in kept if not Path(each).is_relative_to(checkout))
+                loaded.apply({name: elsewhere or env.get(name)})
+            elif mise.paths_into(checkout).search(value):
+                loaded.apply({name: env.get(name)})
+        return loaded
+
+    def _named(self, env: Mapping[str, str], folder: Path) -> Loaded:
+        loaded = Loaded(dict(env))
+        if name := self.unique_name(folder):
+            loaded.env[NAME_VARIABLE] = name
+        return loaded
+
+    async def _load_into(self, loaded: Loaded, folder: Path, checkout: Path, top: Path, *, confined_as: Path) -> None:
+        for source in (self._from_mise, partial(self._from_direnv, confined_as=confined_as)):
             try:
-                loaded.apply(await source(loaded.env, in_checkout, checkout, top))
+                loaded.apply(await source(loaded.env, folder, checkout, top))
             except (NotLoaded, OSError) as error:
                 loaded.problems.append(valid_text(str(error)))
-        return loaded
 
     async def _from_mise(self, env: Mapping[str, str], folder: Path, checkout: Path, top: Path) -> Changes:
         # It reads only the checkout's files, and needs confining only if an agent can write those.
@@ -72,8 +97,10 @@ class Environments:
         mise.refuse_agents_changes([file for file in files if file.is_relative_to(checkout)], turns)
         return await mise.load(tool, next(filter(Path.is_dir, (folder, *folder.parents))), checkout, top)
 
-    async def _from_direnv(self, env: Mapping[str, str], folder: Path, checkout: Path, top: Path) -> Changes:
-        tool = self._tool("direnv", env, top)
+    async def _from_direnv(
+        self, env: Mapping[str, str], folder: Path, checkout: Path, top: Path, *, confined_as: Path
+    ) -> Changes:
+        tool = self._tool("direnv", env, confined_as)
         file = direnv.nearest_file(folder) if tool else None
         return await direnv.load(tool, file, checkout, top) if tool and file else {}
 

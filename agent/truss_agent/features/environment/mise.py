@@ -31,5 +31,10 @@ def refuse_agents_changes(files: Sequence[Path], checkpoints: Sequence[Record]) 
 async def load(mise: Tool, folder: Path, checkout: Path, top: Path) -> Changes:
     """It always reads the checkout's `folder`. Paths into the checkout then lead to `top`, which may be a worktree."""
     changes = await mise.changes(folder, "env", "--json")
-    into_checkout = re.compile(rf"(?<![\w.-]){re.escape(str(checkout))}(?=[/:\s]|$)")
+    into_checkout = paths_into(checkout)
     return {name: value and into_checkout.sub(lambda _: str(top), value) for name, value in changes.items()}
+
+
+def paths_into(checkout: Path) -> re.Pattern[str]:
+    """Finds where one starts in a variable's value."""
+    return re.compile(rf"(?<![\w.-]){re.escape(str(checkout))}(?=[/:\s]|$)")

@@ -27,7 +27,7 @@ _PATTERNS = ".git/info/sparse-checkout"
 class Copies:
     """Each is a scratch checkout under its chat's id, and as foreign as a stranger's pull request.
 
-    So it has no hooks, none of the person's ignored files, and not the project's environment.
+    So it has no hooks and none of the person's ignored files, and no environment is loaded from it.
     """
 
     def __init__(

@@ -39,7 +39,10 @@ class Surroundings:
                 await self._copy_local_files(harness, spec.worktree_id, folder)
             except (TrussError, OSError) as error:
                 events.notice(NOTICE_LEVEL_WARNING, "The worktree lacks the project's local settings", str(error))
-        loaded = await self.environments.load(harness.env, folder, checkout)
+        if checkout and spec.copy.gets_environment:
+            loaded = await self.environments.load_for_reviewer(harness.env, folder, Path(checkout))
+        else:
+            loaded = await self.environments.load(harness.env, folder, checkout)
         for problem in loaded.problems:
             events.notice(NOTICE_LEVEL_WARNING, NOT_LOADED, f"{problem}\nIt is loaded when the harness next starts.")
         return harness.with_project_environment(loaded.env | for_git)

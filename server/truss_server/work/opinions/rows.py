@@ -45,4 +45,7 @@ async def copy_for(db: Reader, chat: Session) -> ReviewCopy | None:
         return None
     worktree = await WORKTREES.get(db, chat.reviewing.worktree_id) or Worktree(project_id=chat.project_id)
     repository = await repository_on(db, chat.host_id, worktree)
-    return ReviewCopy(repository=repository, commit=chat.reviewing.commit, takes_findings=not chat.reviewing.of_race)
+    copy = ReviewCopy(repository=repository, commit=chat.reviewing.commit, takes_findings=not chat.reviewing.of_race)
+    reviewed = [await WORKTREES.get(db, each) for each in (worktree.id, *worktree.comparison.shown.attempts)]
+    copy.gets_environment = all(each and not each.foreign for each in reviewed)
+    return copy
