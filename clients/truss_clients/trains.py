@@ -107,9 +107,9 @@ def could_ride(work: Work) -> bool:
 
 
 async def all_ready(client: Client, project_id: str = "") -> list[Work]:
-    """Oldest first. A race's attempts are left to be chosen, and so is what has to follow one that is not ready."""
+    """Oldest first. A race's attempts and strangers' work are left to be chosen, as is what follows one left out."""
     follows: dict[str, set[str]] = {}
-    ready = [work for work in reversed(await all_work(client, project_id)) if could_ride(work)]
+    ready = [work for work in reversed(await all_work(client, project_id)) if could_ride(work) and not work.foreign]
     for work in ready:
         task = await get_task(client, work.task_id) if work.task_id else None
         if not (task and task.race_id):
