@@ -127,3 +127,20 @@ def test_a_teammates_commit_on_its_branch_outlives_a_restack(repository, pair):
     assert upper.restacked_on(lower, READY).verification.file_count == 2
     assert not lower.push().failure.text and not upper.push().failure.text
     assert theirs in upper.project.git("rev-list", repository.tip(upper.work.push.branch))
+
+
+def test_what_the_one_below_took_back_unpushed_does_not_go_out_in_a_history_that_is_kept(repository, pair):
+    lower, upper = pair
+    open_pulls(lower, upper)
+    theirs = repository.push(upper.work.push.branch, {"theirs.txt": ""})
+    upper.sync(READY)
+    for step in (
+        "echo oops > slip; git add slip; git commit -qm Slip",
+        "git mv slip meant; git commit -qm Meant --amend",
+    ):
+        lower.run(step)
+        upper.restacked_on(lower, READY)
+    lower.check()
+    assert not lower.push().failure.text
+    assert "the one below has dropped" in upper.push().failure.text
+    assert repository.tip(upper.work.push.branch) == theirs

@@ -44,7 +44,9 @@ async def push(work: Work) -> None:
     there = await RemoteBranch.read(git, trail, route)
     await _require_as_shown(work)
     await _require_no_riders(work, there)
-    if job.HasField("below"):  # a restack may take those of the branch below off this one
+    if job.HasField("below"):
+        await _require_nothing_taken_back(work, there)
+        # A restack may take the commits of the branch below off this one.
         trail.sending(await commits_between(git, job.push.reviewed.base, [await target_tip(git, job.target)]), [])
     outcome.pushed.CopyFrom(await _send(work, there))
     if is_named_now:
@@ -72,6 +74,20 @@ async def _require_no_riders(work: Work, there: RemoteBranch) -> None:
             raise TrussError(Reason.WORK_AT_RISK, f"{why} {advice}")
         why = f"{target} has commits that {base.name} lacks, which would go along unseen: {_named(riders)}."
         advice = f"Push {target} first, or make {base.name} the target of work that starts from it."
+        raise TrussError(Reason.WORK_AT_RISK, f"{why} {advice}")
+
+
+async def _require_nothing_taken_back(work: Work, there: RemoteBranch) -> None:
+    """A branch that keeps its history still has what the one below has amended away, which its diff does not show."""
+    job, git = work.job, work.git
+    unsent = set(await there.lacks(job.push.reviewed.commit))
+    if not (floors := [each for each in job.below.floors if each in unsent]):
+        return
+    # The merges among them are Truss's own bridges.
+    below = (await git.text("rev-list", "--no-merges", *floors, "--not", job.push.reviewed.base, "--")).split()
+    if riders := [each for each in below if each in unsent]:
+        why = f"It has commits that the one below has dropped, which would go along unseen: {_named(riders)}."
+        advice = f"In its folder, reset it to {there.route.head.name}, pick your later commits again, and sync."
         raise TrussError(Reason.WORK_AT_RISK, f"{why} {advice}")
 
 
