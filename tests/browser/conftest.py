@@ -4,10 +4,13 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.browser.chat import ChatPage
+from tests.browser.shop import Shop
 from tests.browser.workspace import Workspace
+from tests.harnesses.rigs.mm import MmRig
 from tests.server.played_node import PlayedNode
 from tests.support import chromium, fake_agent
 from tests.support.checkout import Checkout
+from tests.support.scripted_model import ScriptedModel
 from tests.support.stack import Stack
 
 
@@ -29,6 +32,23 @@ def shared_stack(tmp_path_factory):
     with contextlib.closing(stack):
         fake_agent.install(stack.start().api)
         yield stack
+
+
+@pytest.fixture(scope="module")
+def shared_mm(tmp_path_factory):
+    """The rig of mm on one hub, node and scripted model for a file's tests."""
+    stack = Stack(tmp_path_factory.mktemp("mm").resolve())
+    with ScriptedModel() as model, contextlib.closing(stack):
+        rig = MmRig(stack, model)
+        stack.start()
+        yield rig
+
+
+@pytest.fixture
+def shop(shared_mm, tmp_path):
+    shop = Shop(shared_mm, tmp_path.resolve())
+    yield shop
+    shop.close()
 
 
 @pytest.fixture

@@ -3,12 +3,14 @@
 import { Risk, type Task } from "@proto/task_pb";
 import { X } from "lucide-react";
 import { useProjectNames } from "@/data/projectNames";
+import { useRow, works } from "@/data/tables";
 import { useRequest } from "@/data/useRequest";
 import { LineCounts } from "@/diff/LineCounts";
 import { HarnessBadge } from "@/harnesses/HarnessBadge";
 import { dollars } from "@/lib/format";
 import { Button } from "@/ui/Button";
 import { Dot } from "@/ui/Status";
+import { opinionMark } from "@/work/words";
 import { tasks } from "./api";
 import "./board.css";
 import { cardTitle, RISKS, standingOf } from "./words";
@@ -23,7 +25,9 @@ export function Standing({ task }: { task: Task }) {
   );
 }
 
-export function Tags({ task: { risk, chain, labels, raceId, scheduleId, kanban } }: { task: Task }) {
+export function Tags({ task: { id, risk, chain, labels, raceId, scheduleId, kanban, stack } }: { task: Task }) {
+  const work = useRow(works, id);
+  const opinion = work && opinionMark(work);
   return (
     <span className="row wrap tags">
       {risk >= Risk.HIGH && (
@@ -34,6 +38,12 @@ export function Tags({ task: { risk, chain, labels, raceId, scheduleId, kanban }
           Step {chain.step} of {chain.steps}
         </span>
       )}
+      {stack && (
+        <span className="tag truncate cyan" title={`On top of ${stack.belowTitle}`}>
+          On {stack.belowTitle}
+        </span>
+      )}
+      {opinion && <span className={`tag ${opinion.tone === "faint" ? "" : opinion.tone}`}>{opinion.text}</span>}
       {raceId && <span className="tag pink">Attempt</span>}
       {scheduleId && <span className="tag cyan">Scheduled</span>}
       {kanban?.id && <span className="tag cyan">Synced</span>}

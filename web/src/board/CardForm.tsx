@@ -3,14 +3,18 @@
 import { Risk, type Task, TaskState } from "@proto/task_pb";
 import type { TaskDraft } from "@proto/task_service_pb";
 import { useRef, useState } from "react";
-import { projects, rowsOf } from "@/data/tables";
+import { hub } from "@/api/hub";
+import { allPages } from "@/api/reading";
+import { projects, rowsOf, useTable, works } from "@/data/tables";
 import { useRequest } from "@/data/useRequest";
 import { TicketField, useTicket } from "@/forges/TicketField";
 import type { Picked } from "@/forges/TicketName";
 import { HostField, useHost } from "@/harnesses/choosing";
 import { mergedList, touched, touchedEntries } from "@/lib/edits";
 import { shortPath } from "@/lib/format";
+import { type HostFolder, projectOf } from "@/sessions/chatPlace";
 import { FolderPicker } from "@/sessions/FolderPicker";
+import { type Base, StackField, stackable } from "@/sessions/StackField";
 import { currentSession } from "@/shell/current";
 import { FormDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Input, Select, TextArea, textOf } from "@/ui/Field";
@@ -38,7 +42,7 @@ export function draftOf(form: FormData) {
 }
 
 /** A repository on a host, and the field that picks it. It starts at `present`, or else in the project. */
-export function usePlace(projectId?: string, present?: TaskDraft) {
+export function usePlace(projectId?: string, present?: HostFolder) {
   const [start] = useState(() => {
     if (present) return { hostId: present.hostId, path: present.folder };
     const wanted = projectId ?? currentSession()?.projectId;
@@ -69,16 +73,40 @@ function useLastKnown<T>(value: T | undefined): T | undefined {
   return last.current;
 }
 
-export function NewCard({ projectId, chain }: { projectId?: string; chain?: boolean }) {
-  const { host, setHostId, place, repository, picker } = usePlace(projectId);
+/** The project's open worktrees, and its cards that have none yet. Undefined until they are known. */
+function useBases(projectId: string | undefined): Base[] | undefined {
+  const open = stackable(useTable(works).rows, projectId);
+  const { value: cards } = useRequest(projectId ?? null, (signal) =>
+    allPages((page) => tasks.listTasks({ ...page, filter: { projectId, states: UNMERGED } }, { signal })),
+  );
+  const unstarted = cards
+    ?.flatMap((page) => page.tasks)
+    .filter(({ id, state }) => state !== TaskState.RACING && !open.some((work) => work.id === id));
+  return unstarted && [...open, ...unstarted];
+}
+
+interface NewCardProps {
+  projectId?: string;
+  chain?: boolean;
+  /** Where it starts, and on top of which worktree or card. */
+  place?: HostFolder;
+  stackOn?: string;
+}
+
+export function NewCard({ projectId, chain, ...preset }: NewCardProps) {
+  const { host, setHostId, place, repository, picker } = usePlace(projectId, preset.place);
   const templates = useRequest(chain ? "templates" : null, (signal) => tasks.listChainTemplates({}, { signal }));
   const roles = templates.value?.templates[0]?.roles ?? [];
   const ticketsAt = useLastKnown(host && repository && { hostId: host.id, root: repository.root });
   const [ticket, setTicket] = useTicket(ticketsAt);
+  const bases = useBases(chain ? undefined : ticketsAt && projectOf(ticketsAt)?.id);
+  const [belowId, setBelowId] = useState(preset.stackOn ?? "");
+  // A choice does not follow the person into another project.
+  const stackOn = !bases || bases.some(({ id }) => id === belowId) ? belowId : "";
 
   function create(form: FormData) {
     const draft = { ...draftOf(form), ...place };
-    if (!chain) return tasks.createTask({ draft: { ...draft, ticket: ticket?.url } });
+    if (!chain) return tasks.createTask({ draft: { ...draft, ticket: ticket?.url, stackOn } });
     const chosen = form.getAll("role");
     return tasks.createChain({ draft, template: { roles: roles.filter(({ name }) => chosen.includes(name)) } });
   }
@@ -106,7 +134,10 @@ export function NewCard({ projectId, chain }: { projectId?: string; chain?: bool
         </fieldset>
       )}
       {picker}
-      <Terms usualChecks={repository?.checks} usualTarget={repository?.target}>
+      {!!bases?.length && (
+        <StackField bases={bases} target={repository?.target} value={stackOn} onChange={setBelowId} />
+      )}
+      <Terms usualChecks={repository?.checks} usualTarget={repository?.target} stacked={!!stackOn}>
         <HostField value={host} onChange={setHostId} />
       </Terms>
     </FormDialog>
@@ -115,6 +146,10 @@ export function NewCard({ projectId, chain }: { projectId?: string; chain?: bool
 
 /** `task` must have its brief. Only what was touched is saved, onto the card as it is by then. */
 export function EditCard({ task }: { task: Task }) {
+  const shownBelowId = task.stack && !task.stack.leaving && !task.stack.belowGone ? task.stack.belowId : "";
+  const [belowId, setBelowId] = useState(shownBelowId);
+  const bases = useBases(task.projectId)?.filter(({ id }) => id !== task.id);
+
   async function save(form: FormData) {
     const { title, risk, target, brief, labels, checks, dependencies } = draftOf(form);
     const present = (await tasks.getTask({ taskId: task.id })).task ?? task;
@@ -124,19 +159,21 @@ export function EditCard({ task }: { task: Task }) {
     const presentBrief = Object.fromEntries(SECTIONS.map((name) => [name, present.brief?.[name] ?? ""]));
     const rewritten = touchedEntries(shownBrief, brief);
     const waitedFor = task.waitingFor.map(({ id }) => id);
-    return tasks.updateTask({
+    await tasks.updateTask({
       taskId: task.id,
-      ...touched(task, { title, risk, target }),
+      ...touched(task, { title, risk, target: form.has("target") ? target : task.target }),
       brief: Object.keys(rewritten).length > 0 ? { ...presentBrief, ...rewritten } : undefined,
       labels: list(task.labels, labels, present.labels),
       dependencies: list(waitedFor, dependencies, present.dependencies),
       checks: list(task.checks, checks, present.checks),
     });
+    if (belowId !== shownBelowId) await hub.work.updateWork({ worktreeId: task.id, stackOn: belowId });
   }
   return (
     <FormDialog title="Edit the card" action="Save" wide onSubmit={save}>
       <Goal task={task} />
-      <Terms task={task} usualChecks={task.projectChecks} />
+      {!!bases?.length && <StackField bases={bases} target={task.target} value={belowId} onChange={setBelowId} />}
+      <Terms task={task} usualChecks={task.projectChecks} stacked={!!belowId} />
     </FormDialog>
   );
 }
@@ -165,10 +202,12 @@ interface TermsProps {
   usualTarget?: string;
   /** It can have no dependencies. */
   independent?: boolean;
+  /** It stands on another, whose target it has. */
+  stacked?: boolean;
   children?: React.ReactNode;
 }
 
-export function Terms({ task, usualChecks = [], usualTarget, independent, children }: TermsProps) {
+export function Terms({ task, usualChecks = [], usualTarget, independent, stacked, children }: TermsProps) {
   const hint = usualChecks.length > 0 ? "Empty takes those of truss.toml." : "With none, nothing is proved.";
   return (
     <>
@@ -188,9 +227,11 @@ export function Terms({ task, usualChecks = [], usualTarget, independent, childr
         <Field label="Labels">
           <Input name="labels" defaultValue={task?.labels.join(", ")} placeholder="api, docs" />
         </Field>
-        <Field label="Merge into">
-          <Input name="target" defaultValue={task?.target} placeholder={usualTarget} />
-        </Field>
+        {!stacked && (
+          <Field label="Merge into">
+            <Input name="target" defaultValue={task?.target} placeholder={usualTarget} />
+          </Field>
+        )}
         {children}
       </FieldRow>
       <details>

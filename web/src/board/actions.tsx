@@ -28,6 +28,7 @@ import { SendBackDialog } from "@/work/SendBack";
 import { tasks } from "./api";
 import { EditCard } from "./CardForm";
 import { ExternalDialog, NoteDialog, RunDialog } from "./dialogs";
+import { startOnTop } from "./onTop";
 import { askToRace } from "./RaceDialog";
 import { cardTitle, raceAtStake, UNDER_WAY } from "./words";
 
@@ -108,6 +109,13 @@ function compareAttempts({ id }: Task): void {
   findPanel("card", {})?.api.close();
 }
 
+/** A card can wait for one that has not started. A chat needs its branch now. */
+function onTopOf(task: Task) {
+  if ([TaskState.COMPLETE, TaskState.DROPPED, TaskState.RACING].includes(task.state)) return [];
+  const [chat, card] = startOnTop(task);
+  return task.folder || task.verification ? [card, chat] : [card];
+}
+
 /** The likeliest first. Empty for a viewer. */
 export function cardCommands(task: Task): (Command & { action: TaskAction })[] {
   const planned = task.state === TaskState.PLANNED ? Column.PLANNED : undefined;
@@ -117,6 +125,8 @@ export function cardCommands(task: Task): (Command & { action: TaskAction })[] {
     const run = () => compareAttempts(task);
     offers.unshift({ action: TaskAction.COMPLETE, title: "Compare the attempts", icon: Flag, run });
   }
+  const beforeDeleting = offers.length - Number(offers.at(-1)?.action === TaskAction.DELETE);
+  offers.splice(beforeDeleting, 0, ...onTopOf(task).map((offer) => ({ ...offer, action: TaskAction.UNSPECIFIED })));
   return allowed(offers.map((offer) => ({ ...offer, group: "This card", operator: true })));
 }
 

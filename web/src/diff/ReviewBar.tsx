@@ -7,6 +7,7 @@ import { type Choice, ChoiceChip } from "@/ui/Menu";
 import { ErrorText } from "@/ui/Status";
 import { useMutation } from "@/ui/useMutation";
 import { CommentList } from "./CommentList";
+import { isKept, useFindings } from "./findings";
 import "./PatchList.css";
 import { isWritten, type Review, saveReview, useComments } from "./review";
 import { useOutgoing } from "./threads";
@@ -24,7 +25,8 @@ export function ReviewBar({ review, recipients, send }: Props) {
   const all = useComments(review);
   const written = all.filter(isWritten);
   const { threads, remarkIds } = useOutgoing(review);
-  const count = written.length + threads.length;
+  const kept = useFindings(review).filter(isKept);
+  const count = written.length + threads.length + kept.length;
   const [listed, setListed] = useState(false);
   const [chosen, setChosen] = useState("");
   const { busy, error, run } = useMutation();
@@ -41,7 +43,7 @@ export function ReviewBar({ review, recipients, send }: Props) {
   if (count === 0 && !(listed && all.length > 0)) return null;
   return (
     <section className="review" aria-label="Your comments">
-      {listed && <CommentList comments={[...threads, ...all]} />}
+      {listed && <CommentList comments={[...threads, ...kept, ...all]} />}
       <ErrorText>{error}</ErrorText>
       <div className="row">
         <Button

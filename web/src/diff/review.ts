@@ -44,7 +44,7 @@ export const commentService = clientOf(CommentService);
 const rows = table(Topic.COMMENTS, "comment", commentService.listComments, (page) => page.comments);
 /** The revision up to which `saved` knows all. An answer from before it is stale. */
 let known = 0n;
-/** Threads are among them. */
+/** Threads and findings are among them. */
 export const saved: typeof rows = {
   ...rows,
   async load(signal) {
@@ -73,7 +73,7 @@ function placeOf({ worktreeId, sessionId, path, diff, line, oldSide, quote, befo
 
 function commentsIn(review: Review): ShownComment[] {
   const [owners, drafts, saves] = [new Set(ownersOf(review)), useDrafts.getState(), useSaves.getState()];
-  const own = rowsOf(saved).filter(({ thread }) => !thread);
+  const own = rowsOf(saved).filter(({ thread, finding }) => !thread && !finding);
   const kept = own.map((comment): ShownComment => {
     const { id, text, outdated } = comment;
     const draft = drafts[id];
@@ -91,7 +91,7 @@ export function useOwners(review: Review): string[] {
   return ownersOf(review);
 }
 
-/** Those that were written in Truss, oldest first. */
+/** Those that a person wrote in Truss, oldest first. */
 export function useComments(review: Review): ShownComment[] {
   useTable(saved);
   useDrafts();
@@ -192,13 +192,16 @@ async function add({ owner, base: _, version, ...comment }: Draft): Promise<Comm
 }
 
 async function remove(id: string): Promise<void> {
-  if (savedComment(id)) {
-    await commentService.deleteComment({ commentId: id }).catch(unlessGone);
-    rows.apply([message(ChangeSchema, { kind: { case: "deletion", value: { id } } })]);
-  }
+  if (savedComment(id)) await forgetComment(id);
   discardDraft(id);
 }
 
-function unlessGone(error: unknown): undefined {
+/** Deletes it on the hub, and here without waiting to be told. */
+export async function forgetComment(id: string): Promise<void> {
+  await commentService.deleteComment({ commentId: id }).catch(unlessGone);
+  rows.apply([message(ChangeSchema, { kind: { case: "deletion", value: { id } } })]);
+}
+
+export function unlessGone(error: unknown): undefined {
   if (reasonOf(error) !== "NOT_FOUND") throw error;
 }

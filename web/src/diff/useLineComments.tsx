@@ -1,18 +1,17 @@
 import { useEffect, useMemo } from "react";
+import { AnyComment, type Shown } from "./AnyComment";
 import { anchorOf, findLine, lineNumbered } from "./anchors";
-import { CommentBox, passFocusTo } from "./CommentBox";
+import { passFocusTo } from "./CommentBox";
 import type { LineComments } from "./comments";
+import { useFindings } from "./findings";
 import type { Line } from "./lines";
 import type { Patch } from "./patches";
-import { commentService, type Review, type ShownComment, startComment, useComments } from "./review";
-import { ThreadBox } from "./ThreadBox";
-import { type ThreadComment, useThreads } from "./threads";
-
-type Shown = ShownComment | ThreadComment;
+import { commentService, type Review, startComment, useComments } from "./review";
+import { useThreads } from "./threads";
 
 /** Gives each file's comments, by its path. With no review, lines take none. */
 export function useLineComments(review: Review, diff: string, patches: readonly Patch[]) {
-  const all: Shown[] = [...useThreads(review), ...useComments(review)];
+  const all: Shown[] = [...useThreads(review), ...useFindings(review), ...useComments(review)];
   useFollowing(all, patches);
   const [owner] = [review].flat();
   return (path: string): LineComments | undefined => {
@@ -33,12 +32,7 @@ function boxesOf(comments: Shown[], diff: string, lines: readonly Line[]) {
     const found = findLine(comment, lines);
     if (!found && comment.diff !== diff) continue;
     const line = found ?? lineNumbered(comment, lines);
-    const box =
-      "thread" in comment ? (
-        <ThreadBox key={comment.id} comment={comment} at={found} />
-      ) : (
-        <CommentBox key={comment.id} comment={comment} at={found} />
-      );
+    const box = <AnyComment key={comment.id} comment={comment} at={found} />;
     boxes.set(line, [...(boxes.get(line) ?? []), box]);
   }
   return boxes;
@@ -46,7 +40,7 @@ function boxesOf(comments: Shown[], diff: string, lines: readonly Line[]) {
 
 /** When a commented file changes, it has the hub look for the lines, and so move the comments on every device. */
 function useFollowing(comments: Shown[], patches: readonly Patch[]): void {
-  const owners = [...new Set(comments.map((each) => ("thread" in each ? each.worktreeId : each.owner)))].join();
+  const owners = [...new Set(comments.map((each) => ("owner" in each ? each.owner : each.worktreeId)))].join();
   const paths = [...new Set(comments.map(({ path }) => path))].join("\0");
   const hunks = useMemo(() => {
     const commented = new Set(paths.split("\0"));

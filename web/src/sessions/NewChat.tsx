@@ -21,6 +21,7 @@ import { APPROVAL_MODES } from "./grants";
 import { InitOffer } from "./InitOffer";
 import { openChat } from "./open";
 import { NewWorktreeFields, newWorktreeOf, PlaceChoice, SharedWorktreeField } from "./PlaceFields";
+import { StackField, stackable } from "./StackField";
 
 const useLast = stored("new-chat", { hostId: "", harness: "", folder: "" });
 
@@ -31,15 +32,18 @@ export interface ChatPreset {
   harness?: string;
   /** The chat shares this worktree. */
   worktreeId?: string;
+  /** It gets a new worktree, on top of this one. */
+  stackOn?: string;
   manager?: boolean;
   placement?: Placement;
 }
 
-/** Where the current chat was started. For one in a worktree, that is its project's checkout. */
+/** Where the current chat was started. For one in a worktree or reviewing one, that is its project's checkout. */
 function lastFolder(): HostFolder {
   const chat = currentSession();
-  if (!chat?.worktreeId) return chat ?? useLast.getState();
-  const work = rowsOf(works).find(({ id }) => id === chat.worktreeId);
+  const worktreeId = chat?.worktreeId || chat?.reviewing?.worktreeId;
+  if (!worktreeId) return chat ?? useLast.getState();
+  const work = rowsOf(works).find(({ id }) => id === worktreeId);
   return work ? { hostId: work.hostId, folder: `${work.root}/${work.subfolder}` } : useLast.getState();
 }
 
@@ -85,12 +89,16 @@ export default function NewChat({ placement, manager, worktreeId, ...preset }: C
   if (!visiting && !repository?.worktreeId && !pull) offered.push("checkout");
   if (repository || visiting) offered.push("new");
   if (open.length > 0 && !pull) offered.push("shared");
-  const [chosenPlace, setPlace] = useState<PlaceKind>();
+  const [chosenPlace, setPlace] = useState<PlaceKind | undefined>(preset.stackOn ? "new" : undefined);
   const place = offered.find((each) => each === chosenPlace) ?? offered.find((each) => each === usualPlace(repository));
   const shownPlace = place ?? offered[0];
   const [sharedId, setSharedId] = useState<string>();
   const inList = open.find(({ id }) => id === (sharedId ?? repository?.worktreeId)) ?? open[0];
   const shared = worktreeId ? allWork.find(({ id }) => id === worktreeId) : shownPlace === "shared" && inList;
+  const bases = stackable(allWork, projectId);
+  const [belowId, setBelowId] = useState(preset.stackOn ?? "");
+  // A choice does not follow the person into another project.
+  const stackOn = !repository || bases.some(({ id }) => id === belowId) ? belowId : "";
 
   const sharedHost = useRow(hosts, shared ? shared.folderHostId : "");
   const host = sharedHost ?? chosenHost;
@@ -103,6 +111,8 @@ export default function NewChat({ placement, manager, worktreeId, ...preset }: C
     if (worktreeId) return { worktreeId };
     const fresh = { ...newWorktreeOf(form), projectId: visiting?.value, prompt: ticket?.title };
     if (pull) return { ...fresh, startPoint: pull.url };
+    if (stackOn && chosenPlace !== "checkout" && !shared && (shownPlace === "new" || source.loading))
+      return { ...fresh, stackOn };
     const holdsForAnyFolder = chosenPlace === "checkout" || chosenPlace === "new";
     if (source.loading && !holdsForAnyFolder && !visiting) {
       return usualPlace(await repositoryAt(source.where)) === "new" ? fresh : undefined;
@@ -162,7 +172,10 @@ export default function NewChat({ placement, manager, worktreeId, ...preset }: C
             <>
               <TicketField place={repository} value={ticket} onChange={setTicket} />
               <PlaceChoice repository={repository} offered={offered} value={shownPlace} onChange={setPlace} />
-              {shownPlace === "new" && !pull && <NewWorktreeFields repository={repository} />}
+              {shownPlace === "new" && !pull && <NewWorktreeFields repository={repository} stacked={!!stackOn} />}
+              {shownPlace === "new" && !pull && bases.length > 0 && (
+                <StackField bases={bases} target={repository.target} value={stackOn} onChange={setBelowId} />
+              )}
               {shared && <SharedWorktreeField open={open} value={shared} onChange={setSharedId} />}
               {shownPlace === "new" && <InitOffer repository={repository} />}
             </>

@@ -49,8 +49,14 @@ export function PlaceChoice({ repository, offered, value, onChange }: ChoiceProp
   );
 }
 
+interface NewProps {
+  repository: Repository;
+  /** It stands on another, which gives its start and its target. */
+  stacked?: boolean;
+}
+
 /** Read them with `newWorktreeOf`. */
-export function NewWorktreeFields({ repository: { hostId, root, target } }: { repository: Repository }) {
+export function NewWorktreeFields({ repository: { hostId, root, target }, stacked }: NewProps) {
   const list = useId();
   const { value } = useRequest(`${hostId}:${root}`, (signal) =>
     hub.git.listBranches({ hostId, root, pageSize: BRANCHES_OFFERED }, { signal }),
@@ -65,12 +71,17 @@ export function NewWorktreeFields({ repository: { hostId, root, target } }: { re
         <Field label="Branch" hint="A new one, or one to go on with">
           <Input name="branch" placeholder="From the title" {...ref} />
         </Field>
-        <Field label="Start from" hint="A branch, a commit or #12">
-          <Input name="start" placeholder="The target" {...ref} />
-        </Field>
-        <Field label="Merge into" hint="Its target">
-          <Input name="target" placeholder={target} required={!target} {...ref} />
-        </Field>
+        {!stacked && (
+          <>
+            {" "}
+            <Field label="Start from" hint="A branch, a commit or #12">
+              <Input name="start" placeholder="The target" {...ref} />
+            </Field>
+            <Field label="Merge into" hint="Its target">
+              <Input name="target" placeholder={target} required={!target} {...ref} />
+            </Field>
+          </>
+        )}
       </FieldRow>
       <datalist id={list}>
         {value?.branches.map(({ name }) => (

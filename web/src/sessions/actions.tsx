@@ -95,7 +95,7 @@ function archiveChat(session: Session) {
 }
 
 export function sessionCommands(session: Session): Command[] {
-  const { id: sessionId, archived, unread } = session;
+  const { id: sessionId, archived, unread, reviewing } = session;
   const rename = (title: string) => hub.sessions.updateSession({ sessionId, title });
   const commands: (Omit<Command, "group"> | false)[] = [
     {
@@ -104,8 +104,8 @@ export function sessionCommands(session: Session): Command[] {
       operator: true,
       run: () => showDialog(<NameDialog title="Rename this chat" name={session.title} onSave={rename} />),
     },
-    { title: "Fork to a harness…", icon: GitFork, operator: true, run: () => forkChat(session) },
-    Boolean(session.capabilities?.nativeTerminal && session.nativeId) && {
+    !reviewing && { title: "Fork to a harness…", icon: GitFork, operator: true, run: () => forkChat(session) },
+    Boolean(session.capabilities?.nativeTerminal && session.nativeId && !reviewing) && {
       title: "Continue in its own terminal…",
       icon: SquareTerminal,
       operator: true,

@@ -11,9 +11,11 @@ const MoveToWorktree = onDemand(() => import("./MoveToWorktree"));
 
 /** For a chat in a checkout, once its host has said that the folder is in a git repository. */
 export function useMoveCommand(session: Session): Command | undefined {
-  const { hostId, folder, worktreeId } = session;
+  const { hostId, folder, worktreeId, reviewing } = session;
   const online = useRow(hosts, hostId)?.online;
-  const { repository } = useRepository(useIsOperator() && online && !worktreeId ? { hostId, folder } : undefined);
+  const { repository } = useRepository(
+    useIsOperator() && online && !worktreeId && !reviewing ? { hostId, folder } : undefined,
+  );
   const run = () => showDialog(<MoveToWorktree session={session} />);
   return repository && { title: "Move to a worktree…", group: "This chat", icon: GitBranch, run };
 }

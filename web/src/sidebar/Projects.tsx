@@ -1,5 +1,5 @@
 import type { Session } from "@proto/session_pb";
-import { Archive, ChevronRight, Ellipsis, Import, Plus } from "lucide-react";
+import { Archive, ChevronRight, Ellipsis, Import, Plus, TrainFront } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
 import { useIsOperator } from "@/api/device";
 import { useProjectNames } from "@/data/projectNames";
@@ -14,11 +14,15 @@ import { SessionMenuItems } from "@/sessions/SessionMenuItems";
 import { attentionOf, titleOf } from "@/sessions/status";
 import { CommandItems } from "@/shell/CommandItems";
 import { useCurrent } from "@/shell/current";
+import { onDemand } from "@/shell/onDemand";
 import { PanelLink } from "@/shell/PanelLink";
+import { mergeTogether, useMergeable } from "@/trains/open";
 import { IconButton } from "@/ui/Button";
 import { Menu } from "@/ui/Menu";
 import { Dot, Loading } from "@/ui/Status";
 import { ChatStanding } from "./ChatStanding";
+
+const WorkMenuItems = onDemand(() => import("./WorkMenuItems"));
 
 const CHATS_SHOWN = 6;
 const MORE_CHATS = 25;
@@ -59,9 +63,15 @@ function Line({ label, items, action, children }: LineProps) {
 const ChatRow = memo(function ChatRow({ chat, current, now }: { chat: Session; current: boolean; now: number }) {
   const attention = attentionOf(chat);
   const title = titleOf(chat);
+  const items = (
+    <>
+      <SessionMenuItems session={chat} />
+      {chat.worktreeId && <WorkMenuItems worktreeId={chat.worktreeId} />}
+    </>
+  );
   return (
     <li>
-      <Line label={`Actions for ${title}`} items={<SessionMenuItems session={chat} />}>
+      <Line label={`Actions for ${title}`} items={items}>
         <PanelLink
           name="chat"
           params={{ session: chat.id }}
@@ -78,6 +88,17 @@ const ChatRow = memo(function ChatRow({ chat, current, now }: { chat: Session; c
     </li>
   );
 });
+
+function MergeableRow({ projectId }: { projectId: string }) {
+  const count = useMergeable(projectId).length;
+  if (count === 0) return null;
+  return (
+    <button type="button" className="side-row side-train" onClick={() => mergeTogether(projectId)}>
+      <TrainFront />
+      <span className="truncate">{count} can land together…</span>
+    </button>
+  );
+}
 
 function ProjectSection({ project, chats, now }: ProjectChats & { now: number }) {
   const folded = useFolded((all) => all[project.id]);
@@ -129,6 +150,7 @@ function ProjectSection({ project, chats, now }: ProjectChats & { now: number })
           {chats.length - shown.length} more
         </button>
       )}
+      {!folded && <MergeableRow projectId={project.id} />}
     </li>
   );
 }

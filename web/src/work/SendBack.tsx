@@ -3,6 +3,7 @@ import { WorkState } from "@proto/work_pb";
 import { hub } from "@/api/hub";
 import { sessions, useRow, works } from "@/data/tables";
 import { CommentList } from "@/diff/CommentList";
+import { isKept, isUndecided, useFindings } from "@/diff/findings";
 import { isWritten, saveReview, useComments } from "@/diff/review";
 import { useOutgoing } from "@/diff/threads";
 import { plural } from "@/lib/format";
@@ -17,8 +18,11 @@ export function SendBackDialog({ worktreeId, sessionId }: { worktreeId: string; 
   const chat = useRow(sessions, sessionId);
   const own = useComments(worktreeId);
   const { threads, remarkIds } = useOutgoing(worktreeId);
-  const comments = [...threads, ...own];
-  const count = threads.length + own.filter(isWritten).length;
+  const findings = useFindings(worktreeId);
+  const kept = findings.filter(isKept);
+  const undecided = findings.filter(isUndecided).length;
+  const comments = [...threads, ...kept, ...own];
+  const count = threads.length + kept.length + own.filter(isWritten).length;
   const pull = work && openPullOf(work);
   const jobsFailed = pull?.ci === CiState.FAILED;
   const failure = work?.state === WorkState.OPEN ? work.failure?.text.split("\n")[0] : undefined;
@@ -59,6 +63,7 @@ export function SendBackDialog({ worktreeId, sessionId }: { worktreeId: string; 
           <CommentList comments={comments} />
         </section>
       )}
+      {undecided > 0 && <p className="muted">Left out: {plural(undecided, "finding")} that you have not kept.</p>}
     </FormDialog>
   );
 }

@@ -5,13 +5,13 @@ import { NextStep, type Work, WorkFailure_Kind, WorkState } from "@proto/work_pb
 import { plural } from "@/lib/format";
 import { openPullOf, pullInBrief, toneOfPull } from "@/pulls/words";
 import { Dot, type Tone } from "@/ui/Status";
-import { AT_REST, IN_REVIEW, toneOf, UNDER_WAY, waitsForGreen } from "./words";
+import { AT_REST, IN_REVIEW, opinionMark, toneOf, UNDER_WAY, waitsForGreen } from "./words";
 import "./work.css";
 
-export type Stage = "files" | "checks" | "pull" | "merge";
-type Mark = { text: string; tone: Tone };
+export type Stage = "files" | "checks" | "opinion" | "pull" | "merge";
+type Mark = { text: string; tone: Tone; pulse?: boolean };
 
-const STAGES: Stage[] = ["files", "checks", "pull", "merge"];
+const STAGES: Stage[] = ["files", "checks", "opinion", "pull", "merge"];
 
 const STEPS_AT_A_PULL = [NextStep.OPEN_PULL, NextStep.PUSH, NextStep.FIX_JOBS, NextStep.ANSWER_REVIEW];
 
@@ -71,21 +71,22 @@ export function Strip({ work, onShow }: { work: Work; onShow?: (stage: Stage) =>
   const marks: Record<Stage, Mark | undefined> = {
     files: files > 0 ? { text: plural(files, "file"), tone: "green" } : { text: "Files", tone: "faint" },
     checks: checksMark(work),
+    opinion: opinionMark(work),
     pull: pullMark(work, current),
-    merge: { text: "Merge", tone: "faint" },
+    merge: { text: work.stack ? "Merge, after the one below" : "Merge", tone: "faint" },
     [current]: currentMark(work, current),
   };
   return (
-    <ol className="row work-strip" aria-label="Progress" aria-live="polite">
+    <ol className="row work-strip" aria-label="Progress" aria-live="polite" data-stacked={!!work.stack}>
       {STAGES.map((stage) => {
         const mark = marks[stage];
         if (!mark) return null;
-        const { text, tone } = mark;
+        const { text, tone, pulse } = mark;
         const here = stage === current;
         const className = `row ${tone === "faint" && !here ? "faint" : ""}`;
         const face = (
           <>
-            <Dot tone={tone} pulse={here && UNDER_WAY.includes(work.state)} />
+            <Dot tone={tone} pulse={pulse || (here && UNDER_WAY.includes(work.state))} />
             <span className="truncate">{text}</span>
           </>
         );

@@ -7,7 +7,7 @@ import "./work.css";
 
 /** Its branch, its target and how far they are apart, and the host that has its folder. */
 export function Whereabouts({ work, children }: { work: Work; children?: ReactNode }) {
-  const { branch, target, state, status, folderHostId, hostId } = work;
+  const { branch, target, state, status, folderHostId, hostId, stack } = work;
   const host = useRow(hosts, folderHostId || hostId);
   const { ahead, behind } = (!ENDED.includes(state) && status) || {};
   const apart = [ahead && `${ahead} ahead`, behind && `${behind} behind`].filter(Boolean).join(", ");
@@ -18,7 +18,7 @@ export function Whereabouts({ work, children }: { work: Work; children?: ReactNo
         {branch}
       </code>
       <span className="truncate faint">
-        into {target}
+        {stack && !ENDED.includes(state) && `on ${stack.belowBranch}, `}into {target}
         <span className={host?.online ? "usual-host" : ""}>{where}</span>
       </span>
       {apart && <span className="small muted apart">{apart}</span>}

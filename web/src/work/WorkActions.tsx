@@ -12,14 +12,16 @@ interface Props {
   work: Work;
   /** The chat that a step for an agent goes to. */
   sessionId?: string;
-  /** One more section of its menu. */
+  /** One more section of its menu after the first, and one at its end. */
+  reviewing?: Command[];
   more?: Command[];
 }
 
 /** The button for its next step, and the menu of all else. The palette gets them too. */
-export function WorkActions({ work, sessionId, more = [] }: Props) {
+export function WorkActions({ work, sessionId, reviewing = [], more = [] }: Props) {
   const next = nextStepOf(work, sessionId);
-  const sections = [...otherCommands(work, sessionId), more].filter((section) => section.length > 0);
+  const [steps = [], ...others] = otherCommands(work, sessionId);
+  const sections = [steps, reviewing, ...others, more].filter((section) => section.length > 0);
   useCommands([next ?? [], ...sections].flat());
   if (sections.length === 0) return null;
   return (

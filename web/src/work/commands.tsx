@@ -118,7 +118,7 @@ export function otherCommands(work: Work, sessionId?: string): Command[][] {
   });
   const steps = [
     (STOPPABLE.includes(state) || waitsForGreen(work)) && callOff(work),
-    still && state === WorkState.READY && !MERGE_STEPS.includes(nextStep) && merge(work),
+    still && state === WorkState.READY && !work.stack && !MERGE_STEPS.includes(nextStep) && merge(work),
     still && (changed || !!work.verification) && nextStep !== NextStep.CHECK && check(work),
     atRest && asking("Send back…", Undo2, <SendBackDialog worktreeId={worktreeId} sessionId={sessionId} />),
     still && folder && sync(work, `Sync: merge ${target} in`),

@@ -1,6 +1,8 @@
 /** How a worktree stands. The hub gives the words for that. */
 
+import { Opinion_State } from "@proto/opinion_pb";
 import { NextStep, type Work, WorkState } from "@proto/work_pb";
+import { plural } from "@/lib/format";
 import { openPullOf, toneOfPull } from "@/pulls/words";
 import type { Tone } from "@/ui/Status";
 
@@ -47,6 +49,24 @@ export const hasFolder = ({ state, folder }: Work) =>
 
 /** A card may be worked on in the project's checkout instead. */
 export const hasOwnFolder = (work: Work) => hasFolder(work) && work.folder !== work.root;
+
+/** Its latest second opinion is not of what it has now. */
+export function isOpinionOld({ opinion, state, status, verification }: Work): boolean {
+  if (!opinion?.commit) return false;
+  if (IN_REVIEW.includes(state)) return opinion.commit !== verification?.commit;
+  return !!status && (status.commit !== opinion.commit || status.uncommitted > 0);
+}
+
+/** Its second opinion in a few words. Absent unless that is of what it has now. */
+export function opinionMark(work: Work): { text: string; tone: Tone; pulse?: boolean } | undefined {
+  const { opinion, state } = work;
+  if (!opinion || ENDED.includes(state) || isOpinionOld(work)) return undefined;
+  if (opinion.state === Opinion_State.WORKING) return { text: "Being reviewed", tone: "cyan", pulse: true };
+  if (opinion.findingCount > 0) return { text: plural(opinion.findingCount, "finding"), tone: "orange" };
+  if (opinion.calledOff) return undefined;
+  // It approves nothing, so this is never green.
+  return { text: opinion.state === Opinion_State.DONE ? "No findings" : "Its reviewer failed", tone: "faint" };
+}
 
 export const shortCommit = (commit = "") => commit.slice(0, 8);
 

@@ -13,6 +13,7 @@ import { newChat } from "@/sessions/actions";
 import { openChat } from "@/sessions/open";
 import { type PanelProps, usePanel } from "@/shell/panel";
 import { useWatched } from "@/shell/useWatched";
+import { OfferNote, TrainNotes } from "@/trains/TrainNotes";
 import { Button } from "@/ui/Button";
 import { showDialog } from "@/ui/Dialog";
 import { Input } from "@/ui/Field";
@@ -88,6 +89,8 @@ export default function Board({ params }: PanelProps) {
           </span>
         )}
       </BoardBar>
+      <OfferNote projectId={projectId} />
+      <TrainNotes projectId={projectId} />
       {!value && !error && <Loading what="the board" />}
       {error && (
         <Empty icon={CircleAlert} title="Could not read the board">

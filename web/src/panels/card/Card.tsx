@@ -20,6 +20,7 @@ import { CommandIcon } from "@/shell/CommandItems";
 import { runCommand, useCommands } from "@/shell/commands";
 import { PanelLink } from "@/shell/PanelLink";
 import { type PanelProps, useTab } from "@/shell/panel";
+import { StackList } from "@/stacks/StackList";
 import { revealed } from "@/text/invisible";
 import { Markdown } from "@/text/Markdown";
 import { Button } from "@/ui/Button";
@@ -28,10 +29,11 @@ import { Page, Section } from "@/ui/Page";
 import { Empty, ErrorText, Loading } from "@/ui/Status";
 import { Caveats } from "@/work/Caveats";
 import { EvidenceList } from "@/work/EvidenceList";
+import { WorkLink } from "@/work/WorkLink";
 import { shortCommit } from "@/work/words";
 import "./Card.css";
 
-const IN_THE_MENU = [TaskAction.PLAN, TaskAction.SHELVE, TaskAction.BLOCK, TaskAction.DELETE];
+const IN_THE_MENU = [TaskAction.UNSPECIFIED, TaskAction.PLAN, TaskAction.SHELVE, TaskAction.BLOCK, TaskAction.DELETE];
 
 export default function Card({ params }: PanelProps) {
   const { value, error, loading } = useCard(params.task);
@@ -89,6 +91,7 @@ export default function Card({ params }: PanelProps) {
             ))}
         </div>
       </header>
+      {work && <StackList work={work} />}
       <Terms task={task} />
       {task.evidenceCount > 0 && <Evidence task={task} />}
       <Section
@@ -129,6 +132,7 @@ function Terms({ task }: { task: Task }) {
   const terms: Record<string, ReactNode> = {
     Project: `${path(task.root)} on ${nameOf(host)}`,
     Branch: <code>{`${task.branch} → ${task.target}`}</code>,
+    "On top of": task.stack && <WorkLink worktreeId={task.stack.belowId}>{task.stack.belowTitle}</WorkLink>,
     "Pull request": task.pull ? onForge(task.pull) : dispatch?.draftPull && "A draft, once its checks have passed",
     Closes: task.issues.length > 0 && task.issues.map(onForge),
     "Worked on": dispatch?.hostId && dispatch.hostId !== task.hostId && nameOf(worker),

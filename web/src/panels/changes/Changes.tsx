@@ -2,7 +2,7 @@ import type { FileChange } from "@proto/common_pb";
 import type { Session } from "@proto/session_pb";
 import type { Work } from "@proto/work_pb";
 import { ChevronLeft, ChevronRight, FileDiff, GitBranch, History, Undo2 } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { reasonOf } from "@/api/errors";
 import { hub } from "@/api/hub";
 import { sessions, useRow, useTable } from "@/data/tables";
@@ -11,6 +11,7 @@ import { SplitToggle } from "@/diff/layout";
 import { PatchList } from "@/diff/PatchList";
 import { allPatches, pathsOf, type ReadPatches, totalLines } from "@/diff/patches";
 import { plural } from "@/lib/format";
+import { SecondOpinion } from "@/opinions/SecondOpinion";
 import { checkoutOf } from "@/projects/checkout";
 import { OpenFileButton } from "@/projects/OpenFileButton";
 import { confirmRestore } from "@/projects/open";
@@ -69,6 +70,7 @@ interface StepsProps {
 
 function Steps({ session, work, asked = "", path }: StepsProps) {
   const { setParams } = usePanel();
+  const [lead, setLead] = useState<HTMLElement | null>(null);
   const againstTarget = work && !asked;
   const chosen = asked === ALL_TURNS ? "" : asked;
   const live = useLive<ReadSteps>(session.hostId, session.id, (signal, last) => readSteps(session, last, signal));
@@ -90,7 +92,7 @@ function Steps({ session, work, asked = "", path }: StepsProps) {
   useCommands(restore ? [{ ...restore, group: "Changes" }] : []);
 
   const choices = [
-    ...(work ? [{ value: "", name: `Against ${work.target}` }] : []),
+    ...(work ? [{ value: "", name: `Against ${work.stack?.belowBranch || work.target}` }] : []),
     ...(steps.length > 0 ? [{ value: work ? ALL_TURNS : "", name: "All turns" }] : []),
     ...steps.map(({ id, title }) => ({ value: id, name: title })),
     ...(index < 0 ? [{ value: chosen, name: "Another checkpoint" }] : []),
@@ -121,7 +123,9 @@ function Steps({ session, work, asked = "", path }: StepsProps) {
       <>
         {bar}
         <div className="tool-scroll changes-scroll">
-          <WorkDiff work={work} wanted={path} />
+          <div ref={setLead} className="diff-lead diff-pointers" />
+          <SecondOpinion work={work} onceReady />
+          <WorkDiff work={work} wanted={path} lead={lead} />
         </div>
         <WorkComments work={work} sessionId={session.id} />
       </>

@@ -134,7 +134,9 @@ export function Conversation({ session, outline, target }: ConversationProps) {
       {operator && <RewordingBanner outline={outline} onShow={(turn) => log.current?.toTurn(turn)} />}
       {session.heldBy && <HeldByBudget session={session} />}
       {blank ? <Opening session={session} /> : <Log ref={log} outline={outline} target={target} />}
-      {operator ? (
+      {session.reviewing && session.archived ? (
+        <p className="muted chat-footer">This review has ended, and its copy is gone. Ask for another to go on.</p>
+      ) : operator ? (
         <Composer
           session={session}
           outline={outline}

@@ -8,6 +8,8 @@ import { IN_REVIEW, isOnItsWay } from "@/board/words";
 import { PullStanding } from "@/pulls/PullStanding";
 import { PanelLink } from "@/shell/PanelLink";
 import { type PanelProps, usePanel } from "@/shell/panel";
+import { MergeTogetherButton } from "@/trains/open";
+import { TrainNotes } from "@/trains/TrainNotes";
 import { Empty, Loading } from "@/ui/Status";
 import { ChatEntry, useChatsToReview } from "./chats";
 import { Review } from "./Review";
@@ -24,7 +26,10 @@ export default function Queue({ params }: PanelProps) {
   useEffect(() => void (!params.task && first && setParams({ task: first })), [params.task, first]);
   return (
     <div className="tool">
-      <BoardBar view="review" project={params.project} />
+      <BoardBar view="review" project={params.project}>
+        <MergeTogetherButton projectId={params.project} />
+      </BoardBar>
+      <TrainNotes projectId={params.project} />
       {!(queue && chats) && <Loading what="the queue" error={error} />}
       {queue && chats && (
         <div className="queue">
@@ -41,6 +46,7 @@ export default function Queue({ params }: PanelProps) {
                     <b>{task.title}</b>
                     {(task.state !== TaskState.REVIEW || isOnItsWay(task)) && <Standing task={task} />}
                     <PullStanding pull={task.pull} />
+                    {task.stack && <span className="small faint truncate">On {task.stack.belowTitle}</span>}
                     <Facts task={task} />
                   </PanelLink>
                 </li>

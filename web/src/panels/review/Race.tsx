@@ -12,6 +12,7 @@ import { LineCounts } from "@/diff/LineCounts";
 import { HarnessBadge } from "@/harnesses/HarnessBadge";
 import { Figures } from "@/insight/figures";
 import { dollars, duration, plural } from "@/lib/format";
+import { Comparison } from "@/opinions/Comparison";
 import { openChat } from "@/sessions/open";
 import { onDemand } from "@/shell/onDemand";
 import { PanelLink } from "@/shell/PanelLink";
@@ -62,13 +63,19 @@ export function Race({ task }: { task: Task }) {
             {task.state === TaskState.RACING && " Merging one drops the others, and keeps their branches."}
           </p>
         </header>
+        <Comparison task={task} attempts={attempts} />
         {!value && <Loading what="the attempts" error={error} />}
         {view === "previews" && contenders.length > 0 ? (
           <SideBySide contenders={contenders} />
         ) : (
           <div className="race">
             {attempts?.map((attempt) => (
-              <Attempt key={attempt.id} task={attempt} rivals={task.race?.attemptIds} />
+              <Attempt
+                key={attempt.id}
+                task={attempt}
+                rivals={task.race?.attemptIds}
+                number={task.race?.comparison && task.race.attemptIds.indexOf(attempt.id) + 1}
+              />
             ))}
           </div>
         )}
@@ -100,7 +107,8 @@ function AttemptName({ task }: { task: Task }) {
   );
 }
 
-function Attempt({ task, rivals }: { task: Task; rivals?: string[] }) {
+/** `number` is what a comparison calls it. */
+function Attempt({ task, rivals, number }: { task: Task; rivals?: string[]; number?: number }) {
   const { id: taskId, verification, workSeconds, costUsd, lease } = task;
   const agent = agentOf(task);
   const review = useReview(task);
@@ -120,6 +128,7 @@ function Attempt({ task, rivals }: { task: Task; rivals?: string[] }) {
       <div className="stack">
         <div className="row wrap">
           <AttemptName task={task} />
+          {number && <span className="tag">Attempt {number}</span>}
           <span className="row end">
             {lease?.sessionId && (
               <IconButton icon={MessageSquare} label="Open its chat" onClick={() => openChat(lease.sessionId)} />

@@ -8,9 +8,17 @@ import { Tags } from "@/board/CardFace";
 import { agentOf, cardTitle, IN_REVIEW, standingOf } from "@/board/words";
 import { SplitToggle } from "@/diff/layout";
 import { dollars } from "@/lib/format";
+import { useOpinionCommands } from "@/opinions/asking";
+import { SecondOpinion } from "@/opinions/SecondOpinion";
 import { Note } from "@/projects/states";
 import { ForgeLink } from "@/pulls/ForgeLink";
 import { PanelLink } from "@/shell/PanelLink";
+import { useStackCommands } from "@/stacks/commands";
+import { StackList } from "@/stacks/StackList";
+import { StackNote } from "@/stacks/StackNote";
+import { useTrainCommand } from "@/trains/open";
+import { showTrain } from "@/trains/TrainNotes";
+import { Button } from "@/ui/Button";
 import { Empty, ErrorText, Loading } from "@/ui/Status";
 import { FlakyChecks, Verdict } from "@/work/Blame";
 import { Caveats } from "@/work/Caveats";
@@ -22,13 +30,19 @@ import { Strip } from "@/work/Strip";
 import { useReview, useWork } from "@/work/useWork";
 import { Warnings } from "@/work/Warnings";
 import { Whereabouts } from "@/work/Whereabouts";
-import { WorkActions } from "@/work/WorkActions";
+import { StepButton, WorkActions } from "@/work/WorkActions";
 import { WorkComments, WorkDiff } from "@/work/WorkDiff";
 import { ENDED, shortCommit } from "@/work/words";
 import { Race } from "./Race";
 
 /** A card's moves that its worktree's menu has too. */
-const OF_ITS_WORKTREE = [TaskAction.COMPLETE, TaskAction.VERIFY, TaskAction.SEND_BACK, TaskAction.STOP];
+const OF_ITS_WORKTREE = [
+  TaskAction.UNSPECIFIED,
+  TaskAction.COMPLETE,
+  TaskAction.VERIFY,
+  TaskAction.SEND_BACK,
+  TaskAction.STOP,
+];
 
 /** `id` is that of a worktree, or of a card. */
 export function Review({ id }: { id: string }) {
@@ -54,6 +68,7 @@ export function Review({ id }: { id: string }) {
 }
 
 function Merged({ title, target, merge, reason, pull }: Pick<Work, "title" | "target" | "merge" | "reason" | "pull">) {
+  const train = merge?.train;
   return (
     <Empty icon={GitMerge} title={`Merged into ${target} as ${shortCommit(merge?.commit)}`}>
       <p>
@@ -62,6 +77,7 @@ function Merged({ title, target, merge, reason, pull }: Pick<Work, "title" | "ta
       <p>
         <Sentence>{reason}</Sentence>
       </p>
+      {train && <Button onClick={() => showTrain(train)}>Show its train</Button>}
     </Empty>
   );
 }
@@ -75,6 +91,8 @@ function UnderReview({ work, task }: { work: Work; task?: Task }) {
   const link = task ? { name: "card", params: { task: task.id } } : chat && { name: "chat", params: { session: chat } };
   const facts = task ? [agentOf(task) || "external", task.costUsd !== undefined && dollars(task.costUsd)] : [];
   const ofCard = task ? cardCommands(task).filter(({ action }) => !OF_ITS_WORKTREE.includes(action)) : [];
+  const together = useTrainCommand(work);
+  const reviewing = [useOpinionCommands(work), together ?? [], useStackCommands(work)].flat();
   // What an open worktree proved was proved of something else than the diff below.
   const current = work.state !== WorkState.OPEN || !!work.failure;
   const evidence = review?.evidence.filter(ranHere) ?? [];
@@ -85,7 +103,7 @@ function UnderReview({ work, task }: { work: Work; task?: Task }) {
           <div className="row wrap">
             <h2>{link ? <PanelLink {...link}>{title}</PanelLink> : title}</h2>
             <SplitToggle />
-            <WorkActions work={work} more={ofCard} />
+            <WorkActions work={work} reviewing={reviewing} more={ofCard} />
           </div>
           <div className="row wrap small muted">
             <Whereabouts work={work} />
@@ -98,6 +116,7 @@ function UnderReview({ work, task }: { work: Work; task?: Task }) {
             )}
           </div>
           <Strip work={work} />
+          <StackList work={work} />
           {task?.note && <p className="verbatim">{task.note}</p>}
           <ErrorText>{error}</ErrorText>
           <div ref={setLead} className="diff-lead" />
@@ -108,10 +127,12 @@ function UnderReview({ work, task }: { work: Work; task?: Task }) {
           {current && <Caveats work={work} />}
         </header>
         <Notes work={work} caveatsShown />
+        <StackNote work={work} actions={together && <StepButton step={together} />} />
         {review && <Warnings work={work} review={review} rivals={race?.attemptIds} />}
         {work.state === WorkState.READY && work.verification?.checks.length === 0 && !work.pull?.jobs.length && (
           <Note icon={TriangleAlert}>It has no checks, so nothing is proved.</Note>
         )}
+        <SecondOpinion work={work} />
         <WorkDiff work={work} lead={lead} />
       </div>
       <WorkComments work={work} />

@@ -6,8 +6,8 @@ import { sessions, useRow, useTable, works } from "@/data/tables";
 import { LineCounts } from "@/diff/LineCounts";
 import { HarnessBadge } from "@/harnesses/HarnessBadge";
 import { PanelLink } from "@/shell/PanelLink";
-import { Dot } from "@/ui/Status";
-import { ENDED, IN_REVIEW, toneOf, UNDER_WAY } from "@/work/words";
+import { WorkStanding } from "@/work/WorkStanding";
+import { ENDED, IN_REVIEW } from "@/work/words";
 
 const isChecked = ({ state }: Work) => IN_REVIEW.includes(state);
 const hasChanges = ({ state, status }: Work) => !ENDED.includes(state) && !!status?.fileCount;
@@ -22,15 +22,12 @@ export function useChatsToReview(projectId?: string): Work[] | undefined {
 
 export function ChatEntry({ work, chosen }: { work: Work; chosen: boolean }) {
   const chat = useRow(sessions, work.sessionIds[0]);
-  const tone = work.agentBusy ? "green" : toneOf(work);
   return (
     <li>
       <PanelLink className="stack" name="review" params={{ task: work.id }} aria-current={chosen || undefined}>
         <b>{work.title || work.branch}</b>
-        <span className={`row small card-standing ${tone}`}>
-          <Dot tone={tone} pulse={work.agentBusy || UNDER_WAY.includes(work.state)} />
-          {work.agentBusy ? "Its agent is at work" : work.summary}
-        </span>
+        <WorkStanding work={work} />
+        {work.stack && !isChecked(work) && <span className="small faint truncate">On {work.stack.belowTitle}</span>}
         <span className="row small faint card-facts">
           {chat && <HarnessBadge {...chat} />}
           <span className="truncate">{useProjectNames().get(work.projectId)}</span>

@@ -16,6 +16,8 @@ import { openChat } from "@/sessions/open";
 import { runCommand } from "@/shell/commands";
 import { PanelLink } from "@/shell/PanelLink";
 import type { PanelProps } from "@/shell/panel";
+import { MergeTogetherButton } from "@/trains/open";
+import { TrainNotes } from "@/trains/TrainNotes";
 import { Button, IconButton } from "@/ui/Button";
 import { FormDialog, showDialog } from "@/ui/Dialog";
 import { Field, FieldRow, Input } from "@/ui/Field";
@@ -34,7 +36,10 @@ export default function Runs({ params }: PanelProps) {
   const known = useTable(hosts).rows;
   return (
     <div className="tool">
-      <BoardBar view="runs" project={params.project} />
+      <BoardBar view="runs" project={params.project}>
+        <MergeTogetherButton projectId={params.project} />
+      </BoardBar>
+      <TrainNotes projectId={params.project} />
       <Page>
         {board && (
           <div className="row wrap">

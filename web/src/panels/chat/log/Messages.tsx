@@ -54,7 +54,7 @@ export function UserMessage({ item, message, turn }: { item: Item; message: Chat
           <span className="faint">{dateTime(item.createTime)}</span>
           {heldSize === textSize && <CopyButton text={text} label="Copy the prompt" />}
           <ShowCall item={item} />
-          {chat.operator && ended && (
+          {chat.operator && ended && !session?.reviewing && (
             <IconButton
               icon={History}
               label="Restore to before this turn"
@@ -62,7 +62,7 @@ export function UserMessage({ item, message, turn }: { item: Item; message: Chat
             />
           )}
         </div>
-        {chat.operator && session && turn && (
+        {chat.operator && session && !session.reviewing && turn && (
           <>
             <button
               type="button"

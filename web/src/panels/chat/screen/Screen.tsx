@@ -7,6 +7,7 @@ import { useMoveCommand } from "@/sessions/useMoveCommand";
 import { useCommands } from "@/shell/commands";
 import { openPanel } from "@/shell/dock";
 import { onDemand } from "@/shell/onDemand";
+import { PanelLink } from "@/shell/PanelLink";
 import { PanelContext, usePanel } from "@/shell/panel";
 import type { Params } from "@/shell/registry";
 import { Button, IconButton } from "@/ui/Button";
@@ -72,6 +73,8 @@ export function Screen({ session, params, children }: { session: Session; params
         <div className="screen-head">
           <WorkHeader session={session} arrangement={arrangement} />
         </div>
+      ) : session.reviewing ? (
+        <ReviewerHeader session={session} />
       ) : (
         <CheckoutHeader session={session} />
       )}
@@ -79,6 +82,21 @@ export function Screen({ session, params, children }: { session: Session; params
         <PanelContext value={ofChat}>{children}</PanelContext>
       </div>
       {hasViews && <Beside key={worktreeId} arrangement={arrangement} params={params} />}
+    </div>
+  );
+}
+
+function ReviewerHeader({ session }: { session: Session }) {
+  const { hostName, operator } = useChat();
+  return (
+    <div className="row checkout-header">
+      <span className="truncate small muted">A reviewer, in a copy of its own on {hostName}</span>
+      <SandboxPill session={session} />
+      {operator && (
+        <PanelLink className="end small link" name="review" params={{ task: session.reviewing?.worktreeId }}>
+          Back to the review
+        </PanelLink>
+      )}
     </div>
   );
 }
