@@ -110,5 +110,6 @@ def test_one_is_put_on_another_and_keeps_its_work_when_that_is_dropped(shop, ope
     press(screen.button("Take it off the stack…"))
     ui.dialog.get_by_label("Keep that one's work").check()
     press(ui.dialog.get_by_role("button", name="Take it off"), "UpdateWork")
-    restacked(upper)
+    expect(screen.stage).to_have_text("Not checked yet")
+    assert not upper.rests(pb.WORK_STATE_OPEN).HasField("stack")
     expect(screen.view("Changes").locator(".file-diff")).to_have_count(2)

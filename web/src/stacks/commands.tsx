@@ -46,7 +46,7 @@ function TakeOffDialog({ work: { id: worktreeId, stack, target } }: { work: Work
       {stack?.belowGone && (
         <label className="row">
           <input type="checkbox" name="keep" />
-          Keep that one's work, as part of this
+          Keep that one's work as part of this instead, for you to check and review
         </label>
       )}
     </FormDialog>
