@@ -21,8 +21,6 @@ from truss_server.work.saving import changing
 from truss_server.work.states import ENDED
 from truss_server.work.worktree_pb2 import StoredOpinion
 
-_NAMING = "project_id = ? AND worktree_id = '' AND instr(data, ?)"
-
 
 async def follow(tx: Transaction, changes: Changes) -> None:
     about = tx.project_id, tx.task_id
@@ -49,7 +47,7 @@ async def check_prompt(db: Reader, session_id: str) -> None:
 async def chat_deleting(tx: Transaction, chat: Session) -> None:
     """A chat's words go with it: an author's prompts from its reviewers' chats, and a reviewer's summary."""
     if not chat.HasField("reviewing"):
-        for other in await SESSIONS.select(tx, _NAMING, chat.project_id, chat.id.encode()):
+        for other in await SESSIONS.select(tx, "project_id = ? AND worktree_id = ''", chat.project_id):
             if chat.id in other.reviewing.quoted_session_ids:
                 await lifecycle.delete(tx, other)
     elif await WORKTREES.get(tx, chat.reviewing.worktree_id):
