@@ -19,6 +19,15 @@ from truss_clients.cli.tree import COMMANDS
 LISTS = sorted(Path(__file__).parent.glob("*/commands.txt"))
 RECORDS = sorted(Path(__file__).parent.glob(f"*/{RECORD}"))
 CHANGELOG = Path(__file__).parents[2] / "CHANGELOG.md"
+
+
+def without_geminis_history(rows):
+    return [
+        row | {"capabilities": row["capabilities"] | {"history": None}} if row["name"] == "gemini" else row
+        for row in rows
+    ]
+
+
 # Each change since 0.1.0, by the words of its upgrade step: its command, and what is then left of that one's rows.
 UPGRADES = {
     "| script `budget list` |": (
@@ -29,6 +38,8 @@ UPGRADES = {
         "session list --all --json",
         lambda rows: [row | {"title": row["title"].removesuffix(" (fork)")} for row in rows],
     ),
+    "| read Gemini CLI's `capabilities.history` in `harness list`": ("harness list --json", without_geminis_history),
+    " or `harness rescan` |": ("harness rescan --json", without_geminis_history),
     "| match the `summary` of a timeline entry |": (
         "timeline --task {card} --kind task --json",
         lambda rows: [row | {"summary": bool(row["summary"])} for row in rows],
